@@ -1,0 +1,49 @@
+"""One step of the graph, described without Dagster so that planning stays quick."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from commonpile.engine.build import Build
+from commonpile.store.manifest import Result
+from commonpile.store.store import Store
+
+Phase = Literal["corpus", "tokens", "mixture", "model"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """An asset check that reads the step's result."""
+
+    name: str
+    description: str
+    failure: Callable[[Result], str | None]
+    """What is wrong, or None."""
+
+
+@dataclass(frozen=True)
+class Step:
+    asset: str
+    """Parts joined by "/". The UI shows the last, so a group that spans sources ends on one."""
+    group: str
+    description: str
+    compute: Callable[[Build], Result | Sequence[Result]]
+    """Imports the library inside itself. Returns one result for each of `assets`."""
+    deps: Sequence[str] = ()
+    settings: object = None
+    """All of the recipe that can change the result: Settings, or JSON values holding them."""
+    version: int = 1
+    """Raised when the code's output changes."""
+    fused: Sequence[str] = ()
+    """A chain of assets that the same pass over the data yields ahead of `asset`."""
+    observe: Callable[[Store], object] | None = None
+    """A cheap JSON view of state outside the graph. The step is stale when it changes."""
+    until: Phase | None = None
+    """`run --until` this phase builds the step, with its ancestors."""
+    trains: bool = False
+    """Tagged cost=gpu."""
+    checks: Sequence[Check] = ()
+
+    @property
+    def assets(self) -> tuple[str, ...]:
+        return (*self.fused, self.asset)

@@ -1,0 +1,1 @@
+"""An openly licensed pre-training corpus, and the models trained on it."""

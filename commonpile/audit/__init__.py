@@ -1,0 +1,1 @@
+"""Queries over the store: what is in the corpus, and why."""

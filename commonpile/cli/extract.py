@@ -1,0 +1,28 @@
+"""commonpile extract"""
+
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from commonpile.cli.options import RecipeOption, StoreOption, WorkersOption, recipe_or_empty
+from commonpile.environment import DEFAULT_STORE
+
+FIELDS = ("id", "text", "url", "license", "authors", "created", "admitted", "reason", "evidence")
+
+
+def extract(
+    source: Annotated[str, typer.Argument(help="A source of the recipe, or a reader's name.")],
+    paths: Annotated[list[str], typer.Argument(help="Files or folders.")],
+    recipe: RecipeOption = None,
+    store: StoreOption = DEFAULT_STORE,
+    workers: WorkersOption = None,
+) -> None:
+    """Run one reader and the licence gate, and print each document as a JSON line."""
+    from commonpile.engine.local import LocalEngine
+    from commonpile.sources.extraction import extract
+
+    with closing(LocalEngine(workers)) as engine:
+        for rows in extract(recipe_or_empty(recipe), source, paths, engine):
+            sys.stdout.buffer.write(rows.select(FIELDS).write_ndjson().encode())

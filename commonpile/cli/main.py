@@ -1,0 +1,26 @@
+"""The `commonpile` command."""
+
+import sys
+
+import typer
+
+from commonpile.cli.extract import extract
+from commonpile.errors import CommonpileError
+
+app = typer.Typer(
+    help="Build an openly licensed corpus, train on it, and audit both.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+for command in (extract,):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="commonpile")
+    except (CommonpileError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,37 @@
+"""Options that every command shares. The library is imported only once a command runs."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from commonpile.environment import DEFAULT_STORE, RECIPE_VARIABLE, STORE_VARIABLE, WORKERS_VARIABLE
+
+if TYPE_CHECKING:
+    from commonpile.recipe.recipe import Recipe
+    from commonpile.store.store import Store
+
+RecipeOption = Annotated[
+    str | None,
+    typer.Option("--recipe", envvar=RECIPE_VARIABLE, help="A TOML file, or a preset's name."),
+]
+StoreOption = Annotated[
+    str, typer.Option("--store", envvar=STORE_VARIABLE, help="Where everything built is kept.")
+]
+WorkersOption = Annotated[
+    int | None,
+    typer.Option("--workers", envvar=WORKERS_VARIABLE, min=1, help="By default, one per core."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def existing_store(root: str = DEFAULT_STORE) -> "Store":
+    from commonpile.store.store import Store
+
+    return Store.open(root, create=False)
+
+
+def recipe_or_empty(recipe: str | None) -> "Recipe":
+    from commonpile.recipe.loading import load_recipe
+    from commonpile.recipe.recipe import Recipe
+
+    return load_recipe(recipe) if recipe else Recipe()

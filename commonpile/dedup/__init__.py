@@ -1,0 +1,1 @@
+"""Passes that find duplicates across shards and write verdicts."""

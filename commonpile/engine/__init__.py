@@ -1,0 +1,1 @@
+"""Runs shard work in parallel."""

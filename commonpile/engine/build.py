@@ -1,0 +1,48 @@
+"""What a step is given to compute one asset."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from commonpile.engine.engine import Engine, T
+from commonpile.store.manifest import Json, Manifest
+from commonpile.store.store import Store
+
+
+@dataclass(frozen=True)
+class Build:
+    store: Store
+    engine: Engine
+    parents: Mapping[str, Manifest] = field(default_factory=dict)
+    previous: Manifest | None = None
+    """The asset's last value, if it has one."""
+    approved: bool = False
+    """The user allowed training above the recipe's limit of GPU-hours."""
+    retrain_tokenizer: bool = False
+
+    def input(self, asset: str) -> Json:
+        """The content of a parent asset."""
+        return self.store.content(self.parents[asset])
+
+    def map_cached(
+        self,
+        work: Callable[[T], Json],
+        tasks: Mapping[str, T],
+        label: str,
+        *,
+        holds_gil: bool = False,
+    ) -> list[Json]:
+        """Runs each task that has no receipt under its key, and returns all results in order."""
+        results = {key: self.store.recall(key) for key in tasks}
+        unfinished = [(key, task) for key, task in tasks.items() if results[key] is None]
+        if unfinished:
+            run = partial(_run_and_remember, self.store, work)
+            results.update(self.engine.map(run, unfinished, label, holds_gil=holds_gil))
+        return [result for result in results.values() if result is not None]
+
+
+def _run_and_remember(
+    store: Store, work: Callable[[T], Json], keyed_task: tuple[str, T]
+) -> tuple[str, Json]:
+    key, task = keyed_task
+    return key, store.remember(key, work(task))

@@ -1,0 +1,81 @@
+"""Runs shard work on this machine's cores."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+from commonpile.engine.engine import R, T
+from commonpile.engine.progress import tracked
+from commonpile.errors import CommonpileError
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class LocalEngine:
+    """Threads share one copy of each model; processes start only for work in plain Python."""
+
+    def __init__(self, workers: int | None = None) -> None:
+        self.workers = workers or usable_cores()
+        self._threads = ThreadPoolExecutor(self.workers)
+        self._processes: ProcessPoolExecutor | None = None
+
+    def map(
+        self, work: Callable[[T], R], tasks: Iterable[T], label: str, *, holds_gil: bool = False
+    ) -> Iterator[R]:
+        pool = self._process_pool() if holds_gil and self.workers > 1 else self._threads
+        total = len(tasks) if isinstance(tasks, Sized) else None
+        # Tasks in a list are in memory already. Streamed ones may carry text, so few are taken.
+        ahead = self.workers * (8 if total else 2)
+        return tracked(self._in_order(pool, work, tasks, ahead), label, total)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        if self._processes:
+            self._processes.shutdown(cancel_futures=True)
+
+    def _process_pool(self) -> ProcessPoolExecutor:
+        # Forking would copy the locks of Polars' threads.
+        self._processes = self._processes or ProcessPoolExecutor(
+            self.workers, multiprocessing.get_context("spawn"), _follow_parent
+        )
+        return self._processes
+
+    def _in_order(
+        self, pool: Executor, work: Callable[[T], R], tasks: Iterable[T], ahead: int
+    ) -> Iterator[R]:
+        running: deque[Future[R]] = deque()
+        try:
+            for task in tasks:
+                running.append(pool.submit(work, task))
+                if len(running) >= ahead:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        except BrokenProcessPool:
+            self._processes = None
+            raise CommonpileError(
+                "A worker process died, most likely for lack of memory. Run again, with a lower "
+                "--workers if need be: finished shards are kept."
+            ) from None
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def _follow_parent() -> None:
+    """Leaves Ctrl-C to the parent, and exits with it however it dies."""
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -1,0 +1,13 @@
+"""Progress bars on standard error, shown only on a terminal and only for work that lasts."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def tracked(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
+    from tqdm import tqdm
+
+    yield from tqdm(items, label, total, leave=False, delay=1, disable=None, file=sys.stderr)

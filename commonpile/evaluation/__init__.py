@@ -1,0 +1,1 @@
+"""Scoring models. Imports without Dagster or Polars."""

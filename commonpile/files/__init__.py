@@ -1,0 +1,1 @@
+"""Files outside the store: finding, fetching and digesting them."""

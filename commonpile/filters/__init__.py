@@ -1,0 +1,1 @@
+"""Filters over batches of documents."""

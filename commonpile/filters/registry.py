@@ -1,0 +1,38 @@
+"""Builds a source's filter chain from its recipe entry."""
+
+from collections import Counter
+
+from commonpile.filters.filter import Filter
+from commonpile.plugins import find_class
+from commonpile.recipe.recipe import Recipe
+
+FILTERS = {
+    "boilerplate": "commonpile.filters.boilerplate:Boilerplate",
+    "c4": "commonpile.filters.c4:C4",
+    "code": "commonpile.filters.code:Code",
+    "educational": "commonpile.filters.educational:Educational",
+    "gopher": "commonpile.filters.gopher:Gopher",
+    "language": "commonpile.filters.language:Language",
+    "length": "commonpile.filters.length:Length",
+    "likelihood": "commonpile.filters.likelihood:Likelihood",
+    "metadata": "commonpile.filters.metadata:Metadata",
+    "pii": "commonpile.filters.pii:Pii",
+    "quality": "commonpile.filters.quality:Quality",
+    "reflow": "commonpile.filters.reflow:Reflow",
+    "toxicity": "commonpile.filters.toxicity:Toxicity",
+}
+
+
+def chain_of(recipe: Recipe, source: str) -> dict[str, Filter]:
+    """Filters by stage name, in order. A filter's second use is the stage `<name>_2`."""
+    chain: dict[str, Filter] = {}
+    uses: Counter[str] = Counter()
+    for use in recipe.sources[source].filters:
+        kind = find_class("filter", use.name, FILTERS, Filter)  # type: ignore[type-abstract]
+        where = f"sources.{source}.filters.{use.name}"
+        stage = use.name.rpartition(":")[2].lower()
+        uses[stage] += 1
+        stage += f"_{uses[stage]}" if uses[stage] > 1 else ""
+        options = kind.from_table(use.model_extra or {}, where, recipe.folder)
+        chain[stage] = options.with_models(recipe.models)
+    return chain

@@ -1,0 +1,1 @@
+"""Turning probe scores into sampling weights."""

@@ -1,0 +1,84 @@
+"""Reads a recipe from a TOML file or a preset's name."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from commonpile.errors import CommonpileError, suggest
+from commonpile.recipe.recipe import Recipe
+
+PRESETS = Path(__file__).parent / "presets"
+Table = dict[str, Any]
+
+
+def load_recipe(file_or_preset: str | Path) -> Recipe:
+    path = Path(file_or_preset).expanduser()
+    if path.is_file():
+        return recipe_from_table(_read(path), path.absolute().parent)
+    if path.suffix or len(path.parts) > 1:
+        raise CommonpileError(f"There is no recipe file at {path}.")
+    return recipe_from_table({"extends": str(path)}, Path.cwd())
+
+
+def recipe_from_table(table: Mapping[str, Any], folder: Path) -> Recipe:
+    merged = _with_base(dict(table))
+    if isinstance(sources := merged.get("sources"), dict):
+        merged["sources"] = {
+            name: _with_source_defaults(name, source)
+            for name, source in sources.items()
+            if _is_enabled(name, source)
+        }
+    return Recipe.from_table(merged, folder=folder)
+
+
+def _read(path: Path) -> Table:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except tomllib.TOMLDecodeError as error:
+        raise CommonpileError(f"{path} is not valid TOML: {error}") from None
+    except UnicodeDecodeError:
+        raise CommonpileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _with_base(table: Table) -> Table:
+    if "extends" not in table:
+        return table
+    name = str(table.pop("extends"))
+    presets = {path.stem: path for path in PRESETS.glob("*.toml")}
+    if name not in presets:
+        raise CommonpileError(f"There is no preset '{name}'. {suggest(name, presets)}")
+    return _merge(_with_base(_read(presets[name])), table)
+
+
+def _is_enabled(name: str, source: object) -> bool:
+    if not isinstance(source, dict):
+        raise CommonpileError(f"Write the source as a table: [sources.{name}], then its path.")
+    enabled = source.get("enabled", True)
+    if not isinstance(enabled, bool):
+        raise CommonpileError(f"sources.{name}.enabled must be true or false, without quotes.")
+    return enabled
+
+
+def _with_source_defaults(name: str, source: Table) -> Table:
+    """A paper source's name brings its reader, the reader's options and its filter chain."""
+    source = {key: value for key, value in source.items() if key != "enabled"}
+    path = PRESETS / "sources" / f"{name}.toml"
+    defaults = _read(path) if path.is_file() else {}
+    if source.get("reader", defaults.get("reader")) != defaults.get("reader"):
+        defaults = {key: defaults[key] for key in ("filters", "dedup") if key in defaults}
+    return _merge({**defaults, "published": _published().get(name, {})}, source)
+
+
+@cache
+def _published() -> Table:
+    return _read(PRESETS.parent / "published.toml")
+
+
+def _merge(base: Table, changes: Table) -> Table:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merge(merged[key], value) if both_tables else value
+    return merged

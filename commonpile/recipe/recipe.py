@@ -1,0 +1,50 @@
+"""The recipe: every setting of one asset graph."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, PrivateAttr, StringConstraints
+
+from commonpile.recipe.corpus import Dedup, Holdout, Licenses, Models
+from commonpile.recipe.evaluation import (
+    BenchmarkSettings,
+    DecontaminationSettings,
+    EvaluationSettings,
+)
+from commonpile.recipe.settings import Settings
+from commonpile.recipe.sources import SourceSettings
+from commonpile.recipe.tokenizer import TokenizerSettings
+from commonpile.recipe.training import Ablation, MixtureSettings, ProbeSettings, TrainingSettings
+
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", max_length=100)]
+
+
+class Recipe(Settings):
+    sources: dict[Name, SourceSettings] = Field(default_factory=dict)
+    licenses: Licenses = Field(default_factory=Licenses)
+    models: Models = Field(default_factory=Models)
+    decontamination: DecontaminationSettings = Field(default_factory=DecontaminationSettings)
+    dedup: Dedup = Field(default_factory=Dedup)
+    holdout: Holdout = Field(default_factory=Holdout)
+    tokenizer: TokenizerSettings = Field(default_factory=TokenizerSettings)
+    probes: ProbeSettings = Field(default_factory=ProbeSettings)
+    mixture: MixtureSettings = Field(default_factory=MixtureSettings)
+    training: TrainingSettings = Field(default_factory=TrainingSettings)
+    benchmarks: dict[Name, BenchmarkSettings] = Field(default_factory=dict)
+    evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
+    ablations: dict[Name, Ablation] = Field(default_factory=dict)
+
+    _folder: Path = PrivateAttr(Path())
+
+    def model_post_init(self, context: dict[str, Path] | None) -> None:
+        self._folder = (context or {}).get("folder", Path())
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths in readers' and filters' options start."""
+        return self._folder
+
+    @property
+    def dedup_order(self) -> list[str]:
+        """Private sources rank last, so that no public copy loses to one that is never released."""
+        return sorted(self.sources, key=lambda name: self.sources[name].private)

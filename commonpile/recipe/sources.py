@@ -1,0 +1,58 @@
+"""Settings of one source."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, model_validator
+
+from commonpile.recipe.settings import Location, Settings
+
+
+class FilterUse(Settings):
+    """A filter's name. The other keys are its options, which the filter itself validates."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_bare_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
+class HubSet(Settings):
+    """A released data set of Dolma records."""
+
+    repository: str
+    revision: str | None = None
+
+
+class Published(Settings):
+    """What the papers say of a source, and where its released sets are."""
+
+    raw_gb: float | None = None
+    filtered_gb: float | None = None
+    raw: tuple[HubSet, ...] = ()
+    filtered: tuple[HubSet, ...] = ()
+
+
+class SourceSettings(Settings):
+    """Keys other than these are options of the reader, which validates them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    reader: str = "documents"
+    path: Location | None = None
+    origin: Literal["upstream", "hub", "hub-filtered"] | None = None
+    """Where dumps come from when there is no `path`."""
+    license: str | None = None
+    """A grant for records that state no licence."""
+    filters: tuple[FilterUse, ...] = Field(("language", "length", "pii"), validate_default=True)  # type: ignore[assignment]
+    dedup: tuple[FilterUse, ...] = ()
+    """Passes within this source, ahead of the global ones: url, paragraph, prefix, near."""
+    sample: float = Field(1.0, gt=0, le=1)
+    private: bool = False
+    max_quarantined: float = Field(0.05, ge=0, le=1)
+    """The share of records that may be unreadable before the source fails."""
+    shard_mb: float = Field(4.0, gt=0, le=512)
+    published: Published = Published()

@@ -1,0 +1,1 @@
+"""Licence parsing and the policy that admits documents."""

@@ -1,0 +1,1 @@
+"""The source interface, and one reader per source or format."""

@@ -1,0 +1,1 @@
+"""Formats that several sources share, turned into clean text."""

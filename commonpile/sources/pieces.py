@@ -1,0 +1,43 @@
+"""Cuts a stream of dumps into the lists of records that become shards."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from commonpile.errors import CommonpileError
+from commonpile.sources.reader import Reader, Record
+
+MAX_RECORDS = 30_000
+
+
+def records_of(
+    reader: Reader, dumps: Iterable[Mapping[str, Path]], scratch: Path | None = None
+) -> Iterator[Record]:
+    for files in dumps:
+        try:
+            with TemporaryDirectory(dir=scratch) as folder:
+                yield from reader.records(files, Path(folder))
+        except (CommonpileError, ImportError, MemoryError):
+            raise
+        except Exception as error:
+            raise CommonpileError(
+                f"Cannot read {next(iter(files.values()))}: {error or type(error).__name__}. "
+                f"It should be {reader.expects}. Fetch it again if it is damaged or cut short."
+            ) from error
+
+
+def pieces_of(records: Iterable[Record], shard_bytes: int) -> Iterator[list[Record]]:
+    """Lists of about `shard_bytes` each. A short tail joins the list before it."""
+    full: list[Record] = []
+    piece: list[Record] = []
+    size = 0
+    for record in records:
+        piece.append(record)
+        size += record.size
+        if full and (2 * size >= shard_bytes or 2 * len(piece) >= MAX_RECORDS):
+            yield full
+            full = []
+        if size >= shard_bytes or len(piece) >= MAX_RECORDS:
+            full, piece, size = piece, [], 0
+    if full or piece:
+        yield full + piece

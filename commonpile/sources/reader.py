@@ -1,0 +1,108 @@
+"""The source interface: list what upstream has, group files into dumps, and read them."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from commonpile.documents import Document
+from commonpile.errors import CommonpileError
+from commonpile.recipe.settings import Settings
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from commonpile.files.downloader import Downloader
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    """A file that upstream offers. Once fetched, it is read like a local file of this name."""
+
+    name: str
+    """A relative path, with forward slashes."""
+    url: str
+    size: int | None = None
+    checksum: str | None = None
+    """Upstream's own, as `md5:HEX`, `sha1:HEX` or `sha256:HEX`. Downloads must match it."""
+    revision: str | None = None
+    """Anything that changes when the content does: an ETag, a commit, a date."""
+    crawled: bool = False
+    """A page of a web site, so that robots.txt applies."""
+
+
+@dataclass(frozen=True)
+class Dump:
+    """The fewest files that can be read on their own."""
+
+    files: tuple[str, ...]
+    """The main file first, then its side tables."""
+    edition: str = ""
+    """Sorts oldest first. Where two dumps hold one id, the later edition's record stands."""
+
+
+class Record(NamedTuple):
+    """A raw part of a dump, usually one document's worth. It pickles, and holds no open file."""
+
+    file: str
+    position: int
+    """Its line or ordinal in the file, from 1, for messages and lineage."""
+    size: int
+    """About how many bytes of text it holds. Records are gathered into shards by this."""
+    payload: Any
+
+
+class UnreadableRecordError(Exception):
+    """Quarantines one record, with this message as the reason."""
+
+
+class Reader(Settings):
+    """Reads one source or format. Its fields are its options in the recipe.
+
+    A reader's module is imported whenever definitions load, so heavy libraries are imported in
+    the methods that use them.
+    """
+
+    version: ClassVar[int] = 1
+    """Raised when the output changes, so that dumps are read again."""
+    expects: ClassVar[str]
+    """The files it reads, in words, for the message shown when a path holds none."""
+    holds_gil: ClassVar[bool] = True
+
+    def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
+        """What upstream offers now, leaving out dumps that are still being written."""
+        raise CommonpileError("This reader has no upstream. Give the source a `path`.")
+
+    def installed_files(self) -> Mapping[str, Path] | None:
+        """Files by name, for a reader that finds its own on this machine and needs no `path`."""
+        return None
+
+    @abstractmethod
+    def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
+        """Groups the source's files, given as sorted relative paths, by name alone.
+
+        Files that are not this reader's are left out. So are older dumps, where a newer one
+        replaces them; where it adds to them, all are returned, each with its edition.
+        """
+
+    @abstractmethod
+    def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        """Streams one dump, given its files by name, in a fixed order and bounded memory.
+
+        This part is serial, so costly work belongs in `parse`. Any exception fails the source.
+        """
+
+    @abstractmethod
+    def parse(self, record: Record) -> Iterable[Document]:
+        """The record's documents, closed ones too. Runs in parallel, maybe on another machine.
+
+        CommonpileError fails the source (a missing model or list). Any other exception
+        quarantines the record.
+        """
+
+    def read(self, records: Sequence[Record]) -> "pl.DataFrame":
+        """One shard's rows. Readers of tabular formats replace this with a columnar one."""
+        from commonpile.sources.rows import parse_each
+
+        return parse_each(self, records)

@@ -1,0 +1,76 @@
+"""A reader's output as a table: one row for each document and each unreadable record."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from commonpile.documents import MAX_DOCUMENT_BYTES, Document
+from commonpile.errors import CommonpileError
+from commonpile.sources.reader import Reader, Record, UnreadableRecordError
+from commonpile.text.hashing import digests
+
+DOCUMENT_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "text": pl.String(),
+        "url": pl.String(),
+        "license": pl.String(),
+        "evidence": pl.String(),
+        "refusal": pl.String(),
+        "authors": pl.List(pl.String()),
+        "created": pl.String(),
+        "metadata": pl.String(),
+    }
+)
+ROW_SCHEMA = pl.Schema(
+    {**DOCUMENT_SCHEMA, "file": pl.String(), "position": pl.Int64(), "error": pl.String()}
+)
+
+
+def parse_each(reader: Reader, records: Sequence[Record]) -> pl.DataFrame:
+    rows = [
+        {**row, "file": record.file, "position": record.position}
+        for record in records
+        for row in _rows_of(reader, record)
+    ]
+    return pl.from_dicts(rows, ROW_SCHEMA)
+
+
+def read_rows(reader: Reader, records: Sequence[Record]) -> pl.DataFrame:
+    """The reader's rows, each with an id, and with oversized documents quarantined."""
+    too_large = pl.col("text").str.len_bytes() > MAX_DOCUMENT_BYTES
+    rows = reader.read(records).with_columns(
+        error=pl.when(too_large)
+        .then(pl.lit(f"the text is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB"))
+        .otherwise("error"),
+        id=pl.when(pl.col("id") != "").then("id"),
+    )
+    if not rows["id"].has_nulls():
+        return rows
+    return rows.with_columns(
+        id=pl.when(pl.col("error").is_null())
+        .then(pl.coalesce("id", pl.lit(digests(rows["text"]).bin.encode("hex"))))
+        .otherwise(pl.coalesce("id", pl.format("{}:{}", "file", "position")))
+    )
+
+
+def _rows_of(reader: Reader, record: Record) -> Iterator[dict[str, Any]]:
+    try:
+        yield from [_row(document) for document in reader.parse(record)]
+    except (CommonpileError, ImportError, MemoryError):
+        raise
+    except UnreadableRecordError as error:
+        yield {"error": str(error)}
+    except Exception as error:
+        yield {"error": f"{type(error).__name__}: {error}"[:300]}
+
+
+def _row(document: Document) -> dict[str, Any]:
+    row = {name: getattr(document, name) for name in DOCUMENT_SCHEMA}
+    row["authors"] = list(document.authors)
+    row["metadata"] = json.dumps(document.metadata, sort_keys=True) if document.metadata else None
+    # A lone surrogate must fail here, for one record, and not later for the whole shard.
+    "".join(text for text in (*row.values(), *row["authors"]) if isinstance(text, str)).encode()
+    return row

@@ -1,0 +1,1 @@
+"""Content-addressed objects, and the manifests that give them meaning."""

@@ -1,0 +1,63 @@
+"""Where a store's bytes live."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from commonpile.files.atomic import replacing
+
+Bytes = bytes | memoryview
+
+
+class Entry(NamedTuple):
+    name: str
+    size: int
+    modified: float
+
+
+class Backend(Protocol):
+    """Named blobs, each written atomically. Reading a missing one raises FileNotFoundError."""
+
+    @property
+    def local_root(self) -> Path:
+        """A folder on this machine, for scratch files and for what users open."""
+
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes: ...
+    def write(self, name: str, data: Bytes) -> None: ...
+    def upload(self, name: str, file: Path) -> None: ...
+    def local_file(self, name: str) -> Path: ...
+    def entries(self, prefix: str) -> Iterator[Entry]: ...
+    def delete(self, name: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Folder:
+    local_root: Path
+
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
+        with (self.local_root / name).open("rb") as file:
+            file.seek(start)
+            return file.read(-1 if stop is None else stop - start)
+
+    def write(self, name: str, data: Bytes) -> None:
+        with replacing(self.local_root / name) as partial:
+            partial.write_bytes(data)
+
+    def upload(self, name: str, file: Path) -> None:
+        with replacing(self.local_root / name) as partial:
+            shutil.copyfile(file, partial)
+
+    def local_file(self, name: str) -> Path:
+        return (self.local_root / name).resolve(strict=True)
+
+    def entries(self, prefix: str) -> Iterator[Entry]:
+        for path in sorted((self.local_root / prefix).rglob("*")):
+            if path.is_file():
+                stat = path.stat()
+                name = path.relative_to(self.local_root).as_posix()
+                yield Entry(name, stat.st_size, stat.st_mtime)
+
+    def delete(self, name: str) -> None:
+        (self.local_root / name).unlink(missing_ok=True)

@@ -1,0 +1,45 @@
+"""An asset's value."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from commonpile.digests import digest
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the library computes for one asset."""
+
+    version: str
+    """A digest of the data itself, never of how it lies in shards: Dagster's DataVersion."""
+    content: Json = field(default_factory=dict)
+    """Names of the objects that hold the data, and whatever later steps need to use them."""
+    summary: Json = field(default_factory=dict)
+    """Counts and examples, shown as the asset's metadata. Small, and free of timings."""
+    notes: Json = field(default_factory=dict)
+    """Shown beside the summary but not stored: speeds, local paths, what this run changed."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    asset: str
+    inputs: str
+    """A digest of the settings, the step's version and the parents. It decides staleness."""
+    version: str
+    content: str
+    """The JSON object that holds Result.content, apart so that checking staleness reads little."""
+    summary: Json
+    settings: Any
+    parents: dict[str, str]
+    """Each parent asset's manifest digest, so that lineage outlives later runs."""
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(asdict(self), indent=1).encode()
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(asdict(self))

@@ -1,0 +1,23 @@
+"""Polars frames as Parquet objects."""
+
+import io
+from collections.abc import Sequence
+
+import polars as pl
+
+from commonpile.store.store import Store
+
+ROW_GROUP_ROWS = 65_536
+
+
+def put_table(store: Store, table: pl.DataFrame) -> str:
+    buffer = io.BytesIO()
+    # One chunk and a fixed group size, so that equal tables are equal bytes.
+    table.rechunk().write_parquet(
+        buffer, compression_level=1, statistics=False, row_group_size=ROW_GROUP_ROWS
+    )
+    return store.put(buffer.getbuffer(), ".parquet")
+
+
+def get_table(store: Store, name: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    return pl.read_parquet(store.get(name), columns=list(columns) if columns else None)

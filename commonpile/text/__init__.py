@@ -1,0 +1,1 @@
+"""Compiled primitives over columns of UTF-8 text."""

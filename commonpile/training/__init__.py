@@ -1,0 +1,1 @@
+"""Sampling and training. Imports without Dagster or Polars."""

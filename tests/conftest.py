@@ -1,0 +1,64 @@
+import os
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from commonpile.engine.build import Build
+from commonpile.engine.local import LocalEngine
+from commonpile.store.store import Store
+
+SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [*os.environ]:
+            if name.startswith("COMMONPILE_") or name == "DAGSTER_HOME":
+                patch.delenv(name)
+        patch.setenv("COMMONPILE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DAGSTER_DISABLE_TELEMETRY", "1")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield
+
+
+@pytest.fixture(scope="session")
+def samples():
+    if not SAMPLES.is_dir():
+        pytest.skip("the sample dumps are not beside the checkout")
+    return SAMPLES
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store.open(tmp_path / "store")
+
+
+@pytest.fixture
+def engine():
+    with closing(LocalEngine(1)) as engine:
+        yield engine
+
+
+@pytest.fixture
+def build(store, engine):
+    return Build(store, engine)
+
+
+@pytest.fixture
+def extract(engine, tmp_path):
+    """`extract("wikimedia", path, namespaces=[0])` gives the rows of `commonpile extract`."""
+    from commonpile.recipe.loading import recipe_from_table
+    from commonpile.sources.extraction import extract
+
+    def run(source, *paths, **options):
+        recipe = recipe_from_table({"sources": {source: {"reader": source, **options}}}, tmp_path)
+        batches = extract(recipe, source, [str(path) for path in paths], engine)
+        return [row for batch in batches for row in batch.to_dicts()]
+
+    return run
