@@ -1,0 +1,30 @@
+"""JSON Lines files, plain or compressed, as one record a line."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+from xopen import xopen
+
+from commonpile.sources.reader import Record, UnreadableRecordError
+
+
+def line_records(name: str, path: Path) -> Iterator[Record]:
+    """Each line that is not blank, as bytes. `json_object` parses it later, in parallel."""
+    with xopen(path, "rb", threads=0) as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.isspace():
+                yield Record(name, number, len(line), line.removeprefix(BOM_UTF8))
+
+
+def json_object(data: bytes) -> dict[str, Any]:
+    """Parses one line, or a whole JSON file. Anything but an object quarantines the record."""
+    try:
+        value = orjson.loads(data.removeprefix(BOM_UTF8))
+    except orjson.JSONDecodeError as error:
+        raise UnreadableRecordError(f"not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise UnreadableRecordError("not a JSON object")
+    return value
