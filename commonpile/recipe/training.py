@@ -1,19 +1,209 @@
-"""Settings of probes, the mixture and training runs."""
+"""Settings of probes, the mixture and training runs. The defaults are the demo's sizes."""
 
-from commonpile.recipe.settings import Settings
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from commonpile.recipe.settings import Location, Settings
+from commonpile.recipe.sources import SourceSettings
+
+Weights = dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
+"""Relative shares of bytes, by source. A source that is not named gets none."""
+
+MAX_SEQUENCES = 2**31
+"""The sampler multiplies two counts of sequences in 64 bits."""
 
 
-class ProbeSettings(Settings):
-    pass
+class ModelSettings(Settings):
+    """A Llama, or the checkpoint to continue from."""
+
+    pretrained: str | None = None
+    """A transformers folder or Hub id. It brings its own shape, so only `context` applies."""
+    context: int = Field(128, ge=2)
+    layers: int = Field(2, ge=1)
+    width: int = Field(128, ge=2)
+    heads: int = Field(4, ge=1)
+    kv_heads: int | None = Field(None, ge=1)
+    ffn: int = Field(256, ge=1)
+    tied_embeddings: bool = True
+    embedding_rows: int | None = Field(None, ge=1)
+    """Pads the vocabulary to this size."""
+    rope_theta: float = Field(10_000, gt=0)
+    norm_eps: float = Field(1e-5, gt=0)
+    qk_norm: bool = False
+    attention_bias: bool = False
+    mlp_bias: bool = False
+    init: Literal["normal", "fan_in"] = "normal"
+    """A deviation of 0.02, or of fan_in ** -0.5 cut at three deviations."""
+
+    @field_validator("pretrained")
+    @classmethod
+    def _find_folder(cls, value: str | None, info: ValidationInfo) -> str | None:
+        folder = Location.resolve(value, info) if value else None
+        return folder if folder and Path(folder).exists() else value
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if self.width % (2 * self.heads):
+            raise ValueError("width must be heads times an even number")
+        if self.heads % (self.kv_heads or self.heads):
+            raise ValueError("heads must be a multiple of kv_heads")
+        if self.qk_norm and self.mlp_bias:
+            raise ValueError("transformers has no Llama with both qk_norm and mlp_bias: drop one")
+        return self
+
+
+class Hardware(Settings):
+    """How a run is computed. Changing it retrains nothing, and a run can resume under another."""
+
+    devices: int | None = Field(None, ge=1)
+    """Processes on this machine. By default one for each GPU, or one on the CPU."""
+    launcher: tuple[str, ...] | Literal["manual"] = ()
+    """A command such as srun that starts one process for each GPU, or "manual" to start them."""
+    micro_batch: int | None = Field(None, ge=1)
+    """Sequences in one pass on one device. By default, as many as hold 8,192 tokens."""
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    compile: bool | None = None
+    """By default on GPUs only."""
+    activation_checkpointing: bool = False
+    save_every: int = Field(1000, ge=1)
+    """Steps between the checkpoints that a run resumes from."""
+    peak_tflops: float | None = Field(None, gt=0)
+    """One device's peak, for MFU. Lightning knows it for common GPUs."""
+
+
+class RunSettings(Settings):
+    """One model and how it is optimised."""
+
+    model: ModelSettings = ModelSettings()
+    seed: int = Field(0, ge=0, lt=2**32)
+    steps: int = Field(400, ge=1)
+    batch_size: int = Field(16, ge=1)
+    """Sequences in a step, over all devices."""
+    learning_rate: float = Field(4e-3, gt=0, allow_inf_nan=False)
+    warmup_steps: int = Field(20, ge=0)
+    schedule: Literal["constant", "cosine"] = "constant"
+    period_steps: int | None = Field(None, ge=1)
+    """The step at which the cosine reaches `final_learning_rate`. By default the last."""
+    final_learning_rate: float = Field(0, ge=0)
+    weight_decay: float = Field(0.1, ge=0)
+    betas: tuple[Annotated[float, Field(ge=0, lt=1)], Annotated[float, Field(ge=0, lt=1)]] = (
+        0.9,
+        0.95,
+    )
+    epsilon: float = Field(1e-8, gt=0)
+    clip: float = Field(1.0, gt=0)
+    checkpoints: int = Field(1, ge=1)
+    """Evenly spaced copies of the weights to keep, the last included, for learning curves."""
+    hardware: Hardware = Hardware()
+
+    @model_validator(mode="after")
+    def _check_length(self) -> Self:
+        if self.steps * self.batch_size >= MAX_SEQUENCES:
+            raise ValueError(f"steps times batch_size must be under {MAX_SEQUENCES:,}")
+        return self
+
+    @property
+    def step_tokens(self) -> int:
+        return self.batch_size * self.model.context
+
+    @property
+    def outcome(self) -> dict[str, Any]:
+        """The settings that decide the weights."""
+        return {key: getattr(self, key) for key in RunSettings.model_fields if key != "hardware"}
+
+
+class ProbeSettings(RunSettings):
+    steps: int = Field(60, ge=1)
+    warmup_steps: int = Field(6, ge=0)
+    schedule: Literal["constant", "cosine"] = "cosine"
+    final_learning_rate: float = Field(4e-4, ge=0)
+    max_repeats: float = Field(6, gt=0)
+    """A probe of a small source ends once it has read it this often."""
+    score: Literal["target", "benchmarks"] = "target"
+    target: Location | None = None
+    """A file or folder of your own text to score probes on, in place of the target split."""
+    target_kb: float = Field(96, gt=0)
+
+    @property
+    def sample_bytes(self) -> int:
+        """Enough text that a probe repeats none of it, at up to five bytes a token."""
+        return 5 * self.steps * self.step_tokens
+
+
+class Stage(Settings):
+    """A part of a curriculum."""
+
+    length: float = Field(1, gt=0, allow_inf_nan=False)
+    """Relative to the other stages."""
+    shares: Weights = Field(default_factory=dict)
+    """Fixed shares of this stage. The other sources divide the rest as in the mixture."""
+
+    @field_validator("shares")
+    @classmethod
+    def _check_total(cls, shares: Weights) -> Weights:
+        if sum(shares.values()) > 1 + 1e-9:
+            raise ValueError("a stage's shares must add up to at most 1")
+        return shares
+
+
+class TrainingSettings(RunSettings):
+    curriculum: tuple[Stage, ...] = ()
+    cooldown_steps: int = Field(100, ge=0)
+    """Further steps, over which the learning rate falls in a line to zero."""
+    averaged_checkpoints: int = Field(2, ge=1)
+    """The model is the mean of this many evenly spaced checkpoints of the cool-down."""
+    test_kb: float = Field(192, gt=0)
+    max_gpu_hours: float = Field(10, ge=0)
+    """Training estimated above this many H100-hours waits for approval."""
 
 
 class MixtureSettings(Settings):
-    pass
+    strategy: Literal["probe_ranked", "mixmin", "published", "proportional", "uniform"] = (
+        "probe_ranked"
+    )
+    weights: Weights | None = None
+    """Your own mixture, in place of a strategy."""
+    cooldown: Weights | Literal["published"] | None = None
+    """The cool-down's mixture. By default the main one."""
+    max_repeats: float = Field(6, gt=0, allow_inf_nan=False)
+    """Passes over one source: in all, or for each trillion tokens of a longer run."""
+    rank_ratio: float = Field(24, ge=1, allow_inf_nan=False)
+    """How many times as often the best probe's source repeats as the worst's."""
+    small_share: float = Field(0.002, ge=0, le=1)
+    """A source that fills no more of the run than this at `max_repeats` is presumed good."""
+    bytes_per_token: float = Field(4, gt=0, allow_inf_nan=False)
+    """Turns a run's tokens into bytes, since the tokenizer may be trained on the mixture."""
 
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        if self.weights is not None and "strategy" in self.model_fields_set:
+            raise ValueError("give either strategy or weights")
+        for key, weights in (("weights", self.weights), ("cooldown", self.cooldown)):
+            if isinstance(weights, dict) and not any(weights.values()):
+                raise ValueError(f"{key} must give some source a weight above zero")
+        return self
 
-class TrainingSettings(Settings):
-    pass
+    @property
+    def needs_probes(self) -> bool:
+        return self.weights is None and self.strategy in ("probe_ranked", "mixmin")
 
 
 class Ablation(Settings):
-    pass
+    """A variant of the main run, or a probe-sized model of a mixture or of another corpus."""
+
+    size: Literal["probe", "main"] = "probe"
+    without: tuple[str, ...] = ()
+    """Sources to leave out."""
+    baseline: SourceSettings | None = None
+    """Another corpus to train on. It passes no licence gate and reaches no other asset."""
+    training: dict[str, Any] = Field(default_factory=dict)
+    """Keys of [training] to change."""
+    averaged: bool = True
+
+    @model_validator(mode="after")
+    def _check_baseline(self) -> Self:
+        if self.baseline and (self.without or self.size != "probe"):
+            raise ValueError('a baseline has size "probe" and no sources to leave out')
+        return self
