@@ -1,0 +1,256 @@
+"""The one HTTP client: paced by host, patient with faults, and careful with keys."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+import tenacity
+from protego import Protego
+
+from commonpile.files.failures import (
+    DisallowedError,
+    DownloadError,
+    GoneError,
+    TransientError,
+    refusal,
+    shown,
+)
+from commonpile.files.hosts import CRAWL_INTERVAL, interval_of, key_headers, origin_of
+from commonpile.files.locks import locked
+from commonpile.files.pacing import Pacer
+from commonpile.files.transfer import Transfer
+
+T = TypeVar("T")
+Headers = Mapping[str, str]
+
+AGENT = "commonpile"
+TRIES = 6
+MAX_REDIRECTS = 10
+MAX_PAUSE_SECONDS = 3600
+MAX_REPLY_BYTES = 256 << 20
+_HEADERS_FOR_ANY_HOST = {"accept", "accept-encoding", "if-range", "range", "user-agent"}
+
+
+class Downloader:
+    """Threads may share one. Every failure is a DownloadError, whose kinds are in `failures`."""
+
+    def __init__(
+        self, transport: httpx.BaseTransport | None = None, pacer: Pacer | None = None
+    ) -> None:
+        self.skipped: Counter[str] = Counter()
+        """Pages that robots.txt forbade, by host."""
+        self._client = httpx.Client(
+            transport=transport,
+            headers={"User-Agent": f"{AGENT}/0.1 (builds an openly licensed text corpus)"},
+            timeout=httpx.Timeout(120, connect=5),
+        )
+        self._pacer = pacer or Pacer()
+        self._answered: set[str] = set()
+        self._robots: dict[str, Protego] = {}
+        self._lock = threading.Lock()
+
+    def get(
+        self, url: str, params: Any = None, headers: Headers | None = None, crawled: bool = False
+    ) -> httpx.Response:
+        """A successful reply, read whole. `params` are added to the URL's own query."""
+        return self._read("GET", url, params, headers, crawled)
+
+    def page(self, url: str, params: Any = None) -> httpx.Response | None:
+        """A page of a crawl, or None if robots.txt forbids it or it is gone."""
+        with suppress(DisallowedError, GoneError):
+            return self.get(url, params, crawled=True)
+        return None
+
+    def post(
+        self, url: str, params: Any = None, headers: Headers | None = None, **body: Any
+    ) -> httpx.Response:
+        """For queries, which are safe to repeat. The body is `json=`, `data=` or `content=`."""
+        return self._read("POST", url, params, headers, False, **body)
+
+    def head(self, url: str) -> httpx.Response:
+        """The headers of a GET whose body is left unread, as signed links refuse HEAD."""
+
+        def attempt() -> httpx.Response:
+            with self._open("GET", _parsed(url), {"Accept-Encoding": "identity"}, False) as reply:
+                return reply
+
+        return self._retrying(attempt)
+
+    def download(
+        self,
+        url: str,
+        path: Path,
+        *,
+        size: int | None = None,
+        checksum: str | None = None,
+        crawled: bool = False,
+    ) -> Path:
+        """Replaces `path` once the whole file has arrived. A cut transfer resumes, in any run."""
+        transfer = Transfer(url, path, size, checksum)
+
+        def attempt() -> None:
+            resumed = transfer.received > 0
+            try:
+                with self._open("GET", _parsed(url), transfer.headers(), crawled) as response:
+                    transfer.receive(response)
+            except DownloadError as error:
+                if error.status != 416 or not resumed:
+                    raise
+                transfer.discard()
+                raise TransientError(str(error)) from None
+            transfer.finish(resumed)
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with locked(transfer.partial):
+            self._retrying(attempt, progress=lambda: transfer.received)
+        return path
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _read(
+        self,
+        method: str,
+        url: str,
+        params: Any,
+        headers: Headers | None,
+        crawled: bool,
+        **body: Any,
+    ) -> httpx.Response:
+        target = _parsed(url).copy_merge_params(params) if params else _parsed(url)
+
+        def attempt() -> httpx.Response:
+            with self._open(method, target, headers or {}, crawled, **body) as response:
+                return _read_whole(response)
+
+        return self._retrying(attempt)
+
+    def _retrying(self, attempt: Callable[[], T], progress: Callable[[], int] = int) -> T:
+        """Only tries that get no further count, so a large file outlasts any number of cuts."""
+        furthest, stalls = progress(), 0
+
+        def backoff(_: tenacity.RetryCallState) -> float:
+            nonlocal furthest, stalls
+            stalls = 0 if progress() > furthest else stalls + 1
+            furthest = max(furthest, progress())
+            return 2.0**stalls / 2
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(TransientError),
+            wait=backoff,
+            stop=lambda _: stalls >= TRIES,
+            sleep=self._pacer.sleep,
+            reraise=True,
+        )(attempt)
+
+    @contextmanager
+    def _open(
+        self, method: str, url: httpx.URL, headers: Headers, crawled: bool, **body: Any
+    ) -> Iterator[httpx.Response]:
+        """Follows redirects by hand, as each host has its own key, pace and robots.txt."""
+        try:
+            for _ in range(MAX_REDIRECTS):
+                with closing(self._send(method, url, headers, crawled, body)) as response:
+                    if response.is_success:
+                        yield response
+                        return
+                    if (moved := response.next_request) is None:
+                        raise self._refusal(url, response)
+                if origin_of(moved.url) != origin_of(url):
+                    headers = {k: headers[k] for k in headers if k.lower() in _HEADERS_FOR_ANY_HOST}
+                body = body if moved.method == method else {}
+                method, url = moved.method, _parsed(str(moved.url))
+        except httpx.RequestError as error:
+            # A host that has never answered points to no network, which waiting will not mend.
+            unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            hopeless = unreachable and url.host not in self._answered
+            kind = DownloadError if hopeless or type(error) is httpx.ProxyError else TransientError
+            raise kind(
+                f"Cannot fetch {shown(url)}: {str(error).rstrip('.') or type(error).__name__}. "
+                "Check the network and run again, or give the path of a local copy."
+            ) from None
+        raise DownloadError(f"{shown(url)} redirects without end. Check the address.")
+
+    def _send(
+        self, method: str, url: httpx.URL, headers: Headers, crawled: bool, body: dict[str, Any]
+    ) -> httpx.Response:
+        interval = max(interval_of(url.host), self._crawl_delay(url) if crawled else 0)
+        keys = key_headers(url)
+        request = self._client.build_request(method, url, headers={**keys, **headers}, **body)
+        self._pacer.wait_turn(url.host, interval)
+        response = self._client.send(request, stream=True)
+        self._answered.add(url.host)
+        return response
+
+    def _refusal(self, url: httpx.URL, response: httpx.Response) -> DownloadError:
+        error = refusal(url, response.status_code)
+        pause = _retry_after(response)
+        if pause is None or not (isinstance(error, TransientError) or error.status == 403):
+            return error
+        if pause > MAX_PAUSE_SECONDS:
+            return DownloadError(f"{shown(url)} asks for a pause. Run again in {pause:.0f} s.")
+        self._pacer.pause(url.host, pause)
+        return error if isinstance(error, TransientError) else TransientError(str(error))
+
+    def _crawl_delay(self, url: httpx.URL) -> float:
+        origin = origin_of(url)
+        if origin not in self._robots:
+            self._robots[origin] = Protego.parse(self._robots_text(origin))
+        if not self._robots[origin].can_fetch(str(url), AGENT):
+            with self._lock:
+                self.skipped[url.host] += 1
+            raise DisallowedError(f"{origin}/robots.txt forbids {shown(url)}. Give a local copy.")
+        return max(CRAWL_INTERVAL, self._robots[origin].crawl_delay(AGENT) or 0)
+
+    def _robots_text(self, origin: str) -> str:
+        """As in RFC 9309, a missing file allows everything, and a failing server nothing."""
+        try:
+            return self.get(f"{origin}/robots.txt").content.decode("utf-8-sig", "replace")
+        except DownloadError as error:
+            if error.status and error.status < 500 and not isinstance(error, TransientError):
+                return ""
+            raise DownloadError(str(error)) from None
+
+
+@cache
+def shared_downloader() -> Downloader:
+    """This process's downloader, so that all its work keeps to one pace."""
+    return Downloader()
+
+
+def _parsed(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        parsed = httpx.URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host:
+            return parsed
+    raise DownloadError(f"{url} is not a web address. Write it as https://host/path.")
+
+
+def _read_whole(response: httpx.Response) -> httpx.Response:
+    content = bytearray()
+    for chunk in response.iter_bytes():
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            limit = f"{MAX_REPLY_BYTES >> 20} MB"
+            raise DownloadError(f"{shown(response.url)} is over {limit}. Check the address.")
+    headers = response.headers.copy()
+    headers.pop("Content-Encoding", None)
+    keyless = httpx.Request(response.request.method, response.url)
+    return httpx.Response(
+        response.status_code, headers=headers, content=bytes(content), request=keyless
+    )
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    value = response.headers.get("Retry-After", "").strip()
+    if value.isdecimal():
+        return float(value)
+    date = parsedate_tz(value)
+    return None if date is None else mktime_tz(date) - time.time()

@@ -1,0 +1,49 @@
+"""The ways a download fails, each with its remedy."""
+
+import httpx
+
+from commonpile.errors import CommonpileError
+from commonpile.files.hosts import key_of
+
+_TRANSIENT = {408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524}
+
+
+class DownloadError(CommonpileError):
+    status: int | None = None
+    """The HTTP status, if the server refused."""
+
+
+class TransientError(DownloadError):
+    """Another try may succeed. Callers see it once the tries are spent."""
+
+
+class GoneError(DownloadError):
+    """Upstream has no such file."""
+
+
+class DisallowedError(DownloadError):
+    """The site's robots.txt forbids the page."""
+
+
+def shown(url: str | httpx.URL) -> str:
+    """The URL for a message: without its password, or the signature of a signed link."""
+    url = httpx.URL(url)
+    signed = any(name.lower().endswith(("signature", "key")) for name in url.params)
+    return str(url.copy_with(userinfo=b"", query=None if signed else url.query or None))
+
+
+def refusal(url: httpx.URL, status: int) -> DownloadError:
+    answer = f"{shown(url)} answered {status} {httpx.codes.get_reason_phrase(status)}."
+    key = key_of(url)
+    error: DownloadError
+    if status in (404, 410):
+        error = GoneError(f"{answer} Check the address, or give the path of a local copy.")
+    elif status in _TRANSIENT:
+        error = TransientError(f"{answer} Run again later: finished downloads are kept.")
+    elif status in (401, 403) and key:
+        remedy = f"Check that {key.variable} is set, has access to this, and has quota left."
+        error = DownloadError(f"{answer} {remedy}")
+    else:
+        error = DownloadError(f"{answer} Check the address, or give the path of a local copy.")
+    error.status = status
+    return error

@@ -1,0 +1,86 @@
+"""What each upstream asks of its clients: a pace, and sometimes a key."""
+
+import os
+from typing import NamedTuple
+
+import httpx
+
+from commonpile.errors import CommonpileError
+
+CRAWL_INTERVAL = 1.0
+_DEFAULT_INTERVAL = 0.1
+
+# Seconds between requests, for a domain and the hosts under it. The longest match holds.
+_INTERVALS = {
+    "api.github.com": 0.72,  # 5,000 an hour
+    "api.govinfo.gov": 0.125,  # 36,000 an hour, and bursts are throttled
+    "api.regulations.gov": 3.6,  # 1,000 an hour
+    "api.semanticscholar.org": 1.0,
+    "amazonaws.com": 0.0,
+    "archive.org": 0.5,
+    "arxiv.org": 3.0,
+    "directory.doabooks.org": 1.0,
+    "gutenberg.org": 2.0,
+    "loc.gov": 1.0,  # 80 a minute
+    "localhost": 0.0,
+    "127.0.0.1": 0.0,
+    "ncbi.nlm.nih.gov": 0.34,
+    "oercommons.org": 5.0,
+    "tile.loc.gov": 0.15,  # 400 a minute
+}
+
+
+class Key(NamedTuple):
+    variable: str
+    header: str
+    prefix: str = ""
+    required: bool = True
+
+
+_KEYS = {
+    "api.github.com": Key("GITHUB_TOKEN", "Authorization", "Bearer ", required=False),
+    "api.govinfo.gov": Key("DATA_GOV_API_KEY", "X-Api-Key"),
+    "api.regulations.gov": Key("DATA_GOV_API_KEY", "X-Api-Key"),
+    "api.semanticscholar.org": Key("S2_API_KEY", "X-Api-Key", required=False),
+    "api.uspto.gov": Key("USPTO_API_KEY", "X-Api-Key"),
+    "www.googleapis.com": Key("YOUTUBE_API_KEY", "X-Goog-Api-Key"),
+    "youtube.googleapis.com": Key("YOUTUBE_API_KEY", "X-Goog-Api-Key"),
+}
+_HUB_KEY = Key("HF_TOKEN", "Authorization", "Bearer ", required=False)
+
+
+def hub_endpoint() -> str:
+    return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+
+
+def origin_of(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def interval_of(host: str) -> float:
+    labels = host.split(".")
+    domains = (".".join(labels[start:]) for start in range(len(labels)))
+    return next((_INTERVALS[name] for name in domains if name in _INTERVALS), _DEFAULT_INTERVAL)
+
+
+def key_of(url: httpx.URL) -> Key | None:
+    if origin_of(url) == origin_of(httpx.URL(hub_endpoint())):
+        return _HUB_KEY
+    return _KEYS.get(url.host) if url.scheme == "https" and url.port is None else None
+
+
+def key_headers(url: httpx.URL) -> dict[str, str]:
+    """Keys travel in headers, since URLs end up in logs, manifests and messages."""
+    key = key_of(url)
+    if key is None:
+        return {}
+    value = os.environ.get(key.variable, "").strip()
+    if key is _HUB_KEY:
+        from huggingface_hub import get_token
+
+        value = get_token() or ""
+    if not value and key.required:
+        raise CommonpileError(f"{url.host} needs a key. Set {key.variable} in the environment.")
+    if not (value.isascii() and value.isprintable()):
+        raise CommonpileError(f"{key.variable} holds characters that no key has. Set it again.")
+    return {key.header: key.prefix + value} if value else {}
