@@ -3,22 +3,84 @@
 from typing import ClassVar
 
 import polars as pl
+from pydantic import field_validator
 
+from commonpile.errors import CommonpileError
 from commonpile.recipe.settings import Settings
+from commonpile.rights.parsing import parse, to_spdx
+from commonpile.rights.policy import admits
 
 
 class Gate(Settings):
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
 
     allow: tuple[str, ...] = ()
+    """Licences admitted on top of the open policy."""
     grant: str | None = None
+    """The recipe's licence for records that state none."""
+
+    @field_validator("allow")
+    @classmethod
+    def _spell_as_spdx(cls, allow: tuple[str, ...]) -> tuple[str, ...]:
+        licences = []
+        for entry in allow:
+            licence = parse(entry)
+            if not isinstance(licence, str):
+                raise CommonpileError(
+                    f"licenses.allow: '{entry}' is not one licence. Give each its own entry, as an "
+                    "SPDX id such as 'GPL-2.0-only', or as 'LicenseRef-<name>' if it has none."
+                )
+            licences.append(licence)
+        return tuple(licences)
+
+    @field_validator("grant")
+    @classmethod
+    def _refuse_unknown_grant(cls, grant: str | None) -> str | None:
+        if grant is not None and parse(grant) is None:
+            raise CommonpileError(
+                f"The recipe's source setting license = '{grant}' is not understood. Write an SPDX "
+                "expression such as 'CC-BY-4.0', or 'LicenseRef-PublicDomain'."
+            )
+        return grant
 
     def apply(self, batch: pl.DataFrame) -> pl.DataFrame:
         """`license` (SPDX), `evidence` and `reason` (null if admitted) for each document."""
-        return batch.select(
+        stated, place = pl.col("license"), pl.col("evidence")
+        unstated = stated.fill_null("").str.contains(r"^\s*(\[\s*\]\s*)?$")
+        granted = self.grant and f"granted by the recipe: {self.grant}"
+        rows = batch.select(
+            "refusal",
+            statement=pl.when(unstated).then(pl.lit(self.grant, pl.String)).otherwise(stated),
+            evidence=pl.when(unstated)
+            .then(pl.coalesce(pl.lit(granted, pl.String), place))
+            .when(place.str.contains(stated, literal=True))
+            .then(place)
+            .otherwise(pl.concat_str(place, stated, separator=": ", ignore_nulls=True)),
+        )
+        verdicts = pl.DataFrame(
+            [
+                (statement, to_spdx(statement), self._objection(statement))
+                for statement in rows["statement"].drop_nulls().unique()
+            ],
+            schema=dict.fromkeys(("statement", "license", "objection"), pl.String),
+            orient="row",
+        )
+        missing = pl.concat_str(pl.lit("no licence"), place, separator=": ", ignore_nulls=True)
+        return rows.join(verdicts, on="statement", how="left", maintain_order="left").select(
             "license",
             "evidence",
             reason=pl.coalesce(
-                "refusal", pl.when(pl.col("license").is_null()).then(pl.lit("no licence"))
+                "refusal", "objection", pl.when(pl.col("statement").is_null()).then(missing)
             ),
         )
+
+    def only_by_allow(self, spdx: str) -> bool:
+        """Whether the open policy alone would have rejected a licence that this gate admits."""
+        expression = parse(spdx)
+        return expression is not None and admits(expression, self.allow) and not admits(expression)
+
+    def _objection(self, statement: str) -> str | None:
+        expression = parse(statement)
+        if expression is None:
+            return "licence not understood"
+        return None if admits(expression, self.allow) else f"licence not open: {expression}"

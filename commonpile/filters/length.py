@@ -1,0 +1,24 @@
+"""Drops short documents."""
+
+import polars as pl
+from pydantic import Field
+
+from commonpile.filters.filter import Filter, Outcome
+from commonpile.filters.verdicts import at_least, first_broken
+from commonpile.text.words import count_words
+
+
+class Length(Filter):
+    min_chars: int = Field(101, ge=0)
+    min_words: int = Field(21, ge=0)
+
+    def apply(self, batch: pl.DataFrame) -> Outcome:
+        texts = batch["text"]
+        measures = pl.DataFrame(
+            {"chars": texts.str.len_chars(), "words": count_words(texts, enough=self.min_words)}
+        )
+        rules = [
+            at_least("chars", self.min_chars, "too few characters"),
+            at_least("words", self.min_words, "too few words"),
+        ]
+        return first_broken(measures, rules, otherwise="chars")

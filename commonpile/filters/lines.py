@@ -1,0 +1,23 @@
+"""A column of texts as one table of lines, and back."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from commonpile.text.utf8 import Utf8
+
+PAGE_NUMBER = r"(?:(?i:page|p\.) ?)?[\[(–—-]? ?\d{1,4} ?[\])–—-]?(?: of \d{1,4})?"
+
+
+def split_lines(texts: pl.Series) -> pl.DataFrame:
+    """`row` and `line`, which keeps its line break. Every text has at least one line."""
+    lines = texts.str.split("\n", inclusive=True).alias("line")
+    table = lines.to_frame().with_row_index("row")
+    return table.explode("line", empty_as_null=True).with_columns(pl.col("line").fill_null(""))
+
+
+def join_lines(rows: pl.Series, lines: pl.Series) -> pl.Series:
+    """Undoes `split_lines`. To remove a line, empty it."""
+    data, offsets = Utf8.of(lines)
+    firsts: NDArray[np.intp] = np.searchsorted(rows.to_numpy(), np.arange(rows[-1] + 2))
+    return Utf8(data, offsets[firsts]).to_series()

@@ -1,0 +1,41 @@
+"""Keeps or drops documents by a field of their metadata."""
+
+import json
+from typing import Annotated, Any, Self
+
+import polars as pl
+from pydantic import BeforeValidator, Field, model_validator
+
+from commonpile.filters.filter import Filter, Outcome, reason_where
+
+
+def _as_json_writes_it(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, bool | int | float) else value
+
+
+Values = tuple[Annotated[str, BeforeValidator(_as_json_writes_it)], ...]
+
+
+def metadata_field(metadata: pl.Series, key: str) -> pl.Series:
+    """One field of each document's metadata as a string, or null. Dots lead into nested tables."""
+    return metadata.str.json_path_match("$" + "".join(f"['{part}']" for part in key.split(".")))
+
+
+class Metadata(Filter):
+    key: str = Field(pattern=r"^[^'\\]+$")
+    exclude: Values | None = None
+    include: Values | None = None
+    """A document without the field is not included."""
+
+    @model_validator(mode="after")
+    def _need_one_list(self) -> Self:
+        if (self.exclude is None) == (self.include is None):
+            raise ValueError("give either 'exclude' or 'include', as a list of values")
+        return self
+
+    def apply(self, batch: pl.DataFrame) -> Outcome:
+        values = metadata_field(batch["metadata"], self.key)
+        listed = values.is_in(self.exclude or self.include or ()).fill_null(False)
+        if self.include is None:
+            return Outcome(listed.cast(pl.Int64), reason_where(listed, f"{self.key} is excluded"))
+        return Outcome(listed.cast(pl.Int64), reason_where(~listed, f"{self.key} is not included"))

@@ -1,0 +1,41 @@
+"""The two shapes of outcome that rule-based filters share."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import polars as pl
+
+from commonpile.filters.filter import Outcome, reason_where
+from commonpile.text.words import count_words
+
+
+class Rule(NamedTuple):
+    reason: str
+    value: pl.Expr
+    broken: pl.Expr
+
+
+def at_least(column: str, limit: float, reason: str) -> Rule:
+    return Rule(reason, pl.col(column), pl.col(column) < limit)
+
+
+def at_most(column: str, limit: float, reason: str) -> Rule:
+    return Rule(reason, pl.col(column), pl.col(column) > limit)
+
+
+def first_broken(measures: pl.DataFrame, rules: Iterable[Rule], otherwise: str) -> Outcome:
+    """Drops by the first broken rule, with its measure. Others get the column `otherwise`."""
+    rules = list(rules)
+    values = [pl.when(rule.broken).then(rule.value.cast(pl.Float64)) for rule in rules]
+    found = measures.select(
+        value=pl.coalesce(*values, pl.col(otherwise).cast(pl.Float64)),
+        reason=pl.coalesce(pl.when(rule.broken).then(pl.lit(rule.reason)) for rule in rules),
+    )
+    return Outcome(found["value"], found["reason"])
+
+
+def rewritten(before: pl.Series, after: pl.Series) -> Outcome:
+    """New text, measured in bytes removed. A document with no text left is dropped."""
+    removed = before.str.len_bytes().cast(pl.Int64) - after.str.len_bytes()
+    empty = count_words(after, enough=1) == 0
+    return Outcome(removed, reason_where(empty, "no text left"), {"text": after.alias("text")})

@@ -1,0 +1,40 @@
+"""Which licences count as open: those that let anyone use, change and share for any purpose."""
+
+import re
+from collections.abc import Collection
+from functools import cache
+from importlib.resources import files
+
+from commonpile.rights.expressions import Expression, is_satisfied
+from commonpile.rights.spdx import OPEN_PARLIAMENT, PUBLIC_DOMAIN
+
+_DEDICATIONS = {PUBLIC_DOMAIN, "CC0-1.0", "CC-PDM-1.0", "CC-PDDC", "PDDL-1.0"}
+# No version is stated, but Blue Oak lists each one that these names stand for.
+_FAMILIES = {"LicenseRef-BSD", "LicenseRef-Apache"}
+_VERSIONED = re.compile(
+    r"CC-BY(-SA)?-\d\.\d(-[A-Z]+)?"
+    r"|LicenseRef-CC-BY(-SA)?(-\d\.\d)?"
+    r"|GFDL-1\.\d(-no-invariants)?-(only|or-later)|LicenseRef-GFDL"
+    rf"|OPL-UK-3\.0|{OPEN_PARLIAMENT}"
+)
+
+
+def admits(expression: Expression, allow: Collection[str] = ()) -> bool:
+    """AND needs every licence to be open or allowed, and OR needs one."""
+
+    def accepts(licence: str) -> bool:
+        # An exception, or the choice of a later version, only adds permissions.
+        base = licence.partition(" WITH ")[0].removesuffix("+")
+        return licence in allow or base in allow or _is_open(base)
+
+    return is_satisfied(expression, accepts)
+
+
+def _is_open(licence: str) -> bool:
+    return licence in _open_ids() or _VERSIONED.fullmatch(licence) is not None
+
+
+@cache
+def _open_ids() -> frozenset[str]:
+    blue_oak = files("commonpile.rights").joinpath("blue_oak.txt").read_text("utf-8")
+    return frozenset([*re.sub("#.*", "", blue_oak).split(), *_DEDICATIONS, *_FAMILIES])
