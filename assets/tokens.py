@@ -1,0 +1,93 @@
+"""The tokenizers, and each source's tokens for the main run and for its probe."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from commonpile.assets.step import Step
+from commonpile.engine.build import Build
+from commonpile.recipe.recipe import Recipe
+from commonpile.recipe.tokenizer import TokenizerSettings
+from commonpile.store.manifest import Result
+
+
+def steps(recipe: Recipe) -> Iterator[Step]:
+    yield _tokenizer(recipe)
+    for source in recipe.sources:
+        yield Step(
+            f"tokens/{source}",
+            "training",
+            "The token ids of the source's kept documents.",
+            partial(_tokens, source),
+            deps=[f"corpus/{source}", "tokenizer"],
+            until="tokens",
+        )
+    if not recipe.mixture.needs_probes:
+        return
+    yield _probe_tokenizer(recipe)
+    for source in recipe.sources:
+        yield Step(
+            f"probe_tokens/{source}",
+            "probes",
+            "The token ids of the sample that the source's probe trains on.",
+            partial(_probe_tokens, source, recipe.probes.sample_bytes),
+            deps=[f"corpus/{source}", "probe_tokenizer"],
+            settings={"sample_bytes": recipe.probes.sample_bytes},
+        )
+
+
+def _tokenizer(recipe: Recipe) -> Step:
+    if recipe.tokenizer.pretrained:
+        return _pretrained_step("tokenizer", "training", recipe.tokenizer, "pretrained")
+    return _trained_step("tokenizer", "training", recipe, by_mixture=True)
+
+
+def _probe_tokenizer(recipe: Recipe) -> Step:
+    for key in ("probe_pretrained", "pretrained"):
+        if getattr(recipe.tokenizer, key):
+            return _pretrained_step("probe_tokenizer", "probes", recipe.tokenizer, key)
+    return _trained_step("probe_tokenizer", "probes", recipe, by_mixture=False)
+
+
+def _pretrained_step(asset: str, group: str, settings: TokenizerSettings, key: str) -> Step:
+    name = getattr(settings, key)
+    compute = partial(_import, name, f"tokenizer.{key}")
+    return Step(asset, group, "A pretrained tokenizer.", compute, settings={"pretrained": name})
+
+
+def _trained_step(asset: str, group: str, recipe: Recipe, *, by_mixture: bool) -> Step:
+    sample = "a sample of the mixture" if by_mixture else "an even sample of the sources"
+    return Step(
+        asset,
+        group,
+        f"A byte-level BPE tokenizer, trained on {sample} and pinned until --retrain-tokenizer.",
+        partial(_train, recipe.tokenizer, list(recipe.sources), by_mixture),
+        deps=[*(f"corpus/{name}" for name in recipe.sources), *(["mixture"] if by_mixture else [])],
+        settings=recipe.tokenizer.model_dump(include={"vocab_size", "sample_bytes"}),
+    )
+
+
+def _import(name: str, setting: str, build: Build) -> Result:
+    from commonpile.tokenization.pretrained import import_tokenizer
+
+    return import_tokenizer(build.store, name, setting)
+
+
+def _train(
+    settings: TokenizerSettings, sources: Sequence[str], by_mixture: bool, build: Build
+) -> Result:
+    from commonpile.tokenization.pinning import pinned_or_trained
+
+    shares = build.input("mixture")["shares"] if by_mixture else dict.fromkeys(sources, 1.0)
+    return pinned_or_trained(build, shares, settings.vocab_size, settings.sample_bytes)
+
+
+def _tokens(source: str, build: Build) -> Result:
+    from commonpile.tokenization.sources import tokenize_source
+
+    return tokenize_source(build, source, build.input("tokenizer"))
+
+
+def _probe_tokens(source: str, sample_bytes: int, build: Build) -> Result:
+    from commonpile.tokenization.sources import tokenize_sample
+
+    return tokenize_sample(build, source, build.input("probe_tokenizer"), sample_bytes)

@@ -1,0 +1,108 @@
+"""Columns of text to token ids, equal to those of `tokenizers`."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store, checksum_in
+from commonpile.text.utf8 import Utf8
+from commonpile.tokenization.kernel import SLACK, Workspace, encode_texts
+from commonpile.tokenization.merges import Ids
+from commonpile.tokenization.tables import prepared_tables
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+LIBRARY_BATCH_BYTES = 1_000_000
+"""The library holds about a hundred bytes for each one that it encodes."""
+
+_loading = threading.Lock()
+
+
+class Tokens(NamedTuple):
+    """Text `i` is `ids[bounds[i] : bounds[i + 1]]`."""
+
+    ids: Ids
+    bounds: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class StoredTokenizer:
+    """What a task needs to find its encoder."""
+
+    store: Store
+    definition: str
+    """The tokenizer.json object."""
+    dtype: str
+
+    @classmethod
+    def of(cls, store: Store, content: Json) -> "StoredTokenizer":
+        dtype = "uint16" if content["vocab_size"] <= 1 << 16 else "uint32"
+        return cls(store, content["files"]["tokenizer.json"], dtype)
+
+    def encoder(self) -> "Encoder":
+        """Shared within the process, so that word caches last from shard to shard."""
+        with _loading:
+            return _shared_encoder(self)
+
+
+class Encoder:
+    """Adds no special tokens, and encodes text that spells one as text. Threads may share it."""
+
+    def __init__(self, tokenizer: StoredTokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._tables = prepared_tables(checksum_in(tokenizer.definition), self._definition)
+        self._thread = threading.local()
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._tables is not None
+
+    def encode(self, texts: pl.Series) -> Tokens:
+        """Nulls have no tokens."""
+        return self._by_kernel(texts) or self._by_library(texts.fill_null(""))
+
+    def _by_kernel(self, texts: pl.Series) -> Tokens | None:
+        if self._tables is None:
+            return None
+        if not hasattr(self._thread, "workspace"):
+            self._thread.workspace = Workspace.empty(self._tokenizer.dtype)
+        data, offsets = Utf8.of(texts)
+        # Room for a token to each byte. Pages that are never written take no memory.
+        ids = np.empty(offsets[-1] - offsets[0] + SLACK, self._tokenizer.dtype)
+        bounds = np.zeros(len(offsets), np.int64)
+        if not encode_texts(self._tables, self._thread.workspace, data, offsets, ids, bounds):
+            return None
+        return Tokens(ids[: bounds[-1]], bounds)
+
+    def _by_library(self, texts: pl.Series) -> Tokens:
+        batch_of = texts.str.len_bytes().cast(pl.Int64).cum_sum() // LIBRARY_BATCH_BYTES
+        ids, counts = [np.empty(0, self._tokenizer.dtype)], [0]
+        for start, stop in pairwise([*batch_of.arg_unique(), len(texts)]):
+            batch = texts[start:stop].to_list()
+            encodings = self._library.encode_batch_fast(batch, add_special_tokens=False)
+            flat = chain.from_iterable(encoding.ids for encoding in encodings)
+            ids.append(np.fromiter(flat, self._tokenizer.dtype))
+            counts.extend(map(len, encodings))
+        return Tokens(np.concatenate(ids), np.cumsum(counts))
+
+    @cached_property
+    def _library(self) -> "Tokenizer":
+        from tokenizers import Tokenizer
+
+        library = Tokenizer.from_buffer(self._definition())
+        library.encode_special_tokens = True
+        return library
+
+    def _definition(self) -> bytes:
+        return self._tokenizer.store.get(self._tokenizer.definition)
+
+
+_shared_encoder = lru_cache(maxsize=2)(Encoder)

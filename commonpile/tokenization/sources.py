@@ -1,0 +1,82 @@
+"""Tokenises a source's kept documents, one token shard to each shard of text."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from commonpile.corpus.kept import Corpus
+from commonpile.digests import digest
+from commonpile.engine.build import Build
+from commonpile.store.manifest import Json, Result
+from commonpile.store.tables import get_table, put_table
+from commonpile.text.hashing import set_digest
+from commonpile.tokenization.encoder import StoredTokenizer
+from commonpile.tokenization.sampling import training_sample
+
+VERSION = 1
+DESCRIBED_BY = ("id", "text_digest", "order", "split", "bytes")
+
+Task = tuple[str, list[int] | None]
+"""A shard of text, and the rows to encode if not all."""
+
+
+def tokenize_source(build: Build, source: str, tokenizer: Json) -> Result:
+    """Shards are encoded whole, so that a changed verdict changes only the index."""
+    corpus = Corpus(build.store, build.input(f"corpus/{source}"))
+    shards = corpus.documents["shard"].unique().sort()
+    tasks: list[Task] = [(corpus.shards[shard], None) for shard in shards]
+    return _tokenize(build, corpus.documents, tasks, tokenizer, f"tokens/{source}")
+
+
+def tokenize_sample(build: Build, source: str, tokenizer: Json, sample_bytes: int) -> Result:
+    """Encodes only the documents that the source's probe trains on."""
+    corpus = Corpus(build.store, build.input(f"corpus/{source}"))
+    sample = training_sample(corpus.documents, sample_bytes)
+    rows = sample.group_by("shard").agg(pl.col("row").sort()).sort("shard")
+    tasks: list[Task] = [(corpus.shards[shard], chosen) for shard, chosen in rows.iter_rows()]
+    renumbered = sample.with_columns(pl.col("row").rank("ordinal").over("shard") - 1)
+    return _tokenize(build, renumbered, tasks, tokenizer, f"probe_tokens/{source}")
+
+
+def _tokenize(
+    build: Build, documents: pl.DataFrame, tasks: list[Task], content: Json, label: str
+) -> Result:
+    """There is a task for each shard in `documents`, whose `row` counts the task's texts."""
+    tokenizer = StoredTokenizer.of(build.store, content)
+    keys = [digest("tokens", VERSION, tokenizer.definition, task) for task in tasks]
+    distinct = dict(zip(keys, tasks, strict=True))
+    done = build.map_cached(partial(_encode_shard, tokenizer), distinct, label)
+    receipts = [*map(dict(zip(distinct, done, strict=True)).__getitem__, keys)]
+
+    bounds = [np.frombuffer(build.store.get(receipt["bounds"]), "<i8") for receipt in receipts]
+    shard = (documents["shard"].rank("dense") - 1).cast(pl.UInt32).to_numpy()
+    at = np.cumsum([0, *map(len, bounds)])[shard] + documents["row"].cast(pl.Int64).to_numpy()
+    flat = np.concatenate([np.empty(0, np.int64), *bounds])
+    described = documents.select(DESCRIBED_BY)
+    index = described.with_columns(shard=shard, start=flat[at], count=flat[at + 1] - flat[at])
+    tokens, size = int(index["count"].sum()), int(index["bytes"].cast(pl.Int64).sum())
+    return Result(
+        digest(VERSION, tokenizer.definition, set_digest(described.drop("bytes"))),
+        {
+            "shards": [receipt["ids"] for receipt in receipts],
+            "text_shards": [name for name, _ in tasks],
+            "dtype": tokenizer.dtype,
+            "index": put_table(build.store, index),
+        },
+        {
+            "documents": index.height,
+            "tokens": tokens,
+            "bytes_per_token": round(size / max(tokens, 1), 3),
+        },
+    )
+
+
+def _encode_shard(tokenizer: StoredTokenizer, task: Task) -> Json:
+    (shard, rows), store = task, tokenizer.store
+    texts = get_table(store, shard, ["text"])["text"]
+    ids, bounds = tokenizer.encoder().encode(texts if rows is None else texts.gather(rows))
+    return {
+        "ids": store.put(ids.view(np.uint8).data, ".tokens"),
+        "bounds": store.put(bounds.tobytes(), ".bounds"),
+    }

@@ -1,0 +1,218 @@
+import inspect
+import json
+import subprocess
+import sys
+import textwrap
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from tokenizers import Tokenizer
+
+from commonpile.assets.tokens import steps
+from commonpile.errors import CommonpileError
+from commonpile.recipe.loading import recipe_from_table
+from commonpile.store.manifest import Manifest, Result
+from commonpile.store.tables import get_table, put_table
+from commonpile.text.hashing import digests, hash64
+from commonpile.tokenization import pinning, sources
+from commonpile.tokenization.shards import TokenShards
+
+PROSE = {f"p{n}": text for n, text in enumerate(inspect.getsource(textwrap).split("\n\n"))}
+CHANT = {f"c{n}": f"zyzzyva quokka {n} " * 20 for n in range(40)}
+
+
+class Graph:
+    """Runs the steps over corpora that a test lays out in shards."""
+
+    def __init__(self, build, folder):
+        self.build, self.store, self.folder, self.built = build, build.store, folder, {}
+        self.configure(vocab_size=400)
+
+    def configure(self, **tokenizer):
+        table = {"sources": {"a": {"path": "a"}, "b": {"path": "b"}}, "tokenizer": tokenizer}
+        self.steps = {step.asset: step for step in steps(recipe_from_table(table, self.folder))}
+
+    def publish(self, asset, result):
+        content = self.store.put_json(result.content)
+        self.built[asset] = Manifest(asset, "", result.version, content, result.summary, None, {})
+        return result
+
+    def corpus(self, source, texts, per_shard=7, dropped=(), held_out=()):
+        rows = pl.DataFrame([*texts.items()], {"id": pl.String, "text": pl.String}, orient="row")
+        shards = [put_table(self.store, part) for part in rows.iter_slices(per_shard)]
+        number = pl.int_range(pl.len(), dtype=pl.UInt32)
+        documents = rows.with_columns(
+            shard=number // per_shard,
+            row=number % per_shard,
+            text_digest=digests(rows["text"]),
+            bytes=pl.col("text").str.len_bytes(),
+            order=hash64(rows["id"]),
+            split=pl.when(pl.col("id").is_in([*held_out]))
+            .then(pl.lit("test"))
+            .otherwise(pl.lit("train")),
+        ).filter(pl.col("text").is_not_null(), ~pl.col("id").is_in([*dropped]))
+        table = put_table(self.store, documents.drop("text").sort("order", "id"))
+        self.publish(f"corpus/{source}", Result("", {"shards": shards, "documents": table}))
+
+    def mixture(self, **shares):
+        self.publish("mixture", Result("", {"shares": shares}))
+
+    def run(self, asset, **flags):
+        step = self.steps[asset]
+        parents = {name: self.built[name] for name in step.deps}
+        build = replace(self.build, parents=parents, previous=self.built.get(asset), **flags)
+        return self.publish(asset, step.compute(build))
+
+    def library(self, result):
+        return Tokenizer.from_buffer(self.store.get(result.content["files"]["tokenizer.json"]))
+
+
+@pytest.fixture
+def graph(build, tmp_path):
+    graph = Graph(build, tmp_path)
+    graph.corpus("a", PROSE)
+    graph.corpus("b", CHANT)
+    graph.mixture(a=0.5, b=0.5)
+    return graph
+
+
+def test_each_document_has_the_librarys_ids(graph):
+    texts = {"empty": "", "filtered": None, **PROSE, "last": ""}
+    graph.corpus("a", texts, dropped=["p1", *(f"p{n}" for n in range(5, 12))], held_out=["p2"])
+    library = graph.library(graph.run("tokenizer"))
+    shards = TokenShards(graph.store, graph.run("tokens/a").content)
+    assert shards.index.height == len(texts) - 9
+    assert shards.index["order"].is_sorted()
+    for selection in (shards.index, shards.index[[5, 2, 5]], shards.index.clear()):
+        expected = [library.encode(texts[i], add_special_tokens=False).ids for i in selection["id"]]
+        assert shards.ids(selection).to_list() == expected
+
+
+def test_golden_tokens(graph):
+    graph.configure(vocab_size=264)
+    graph.corpus("a", {"one": "low lower lowest", "two": "slow, slower é"})
+    graph.mixture(a=1, b=0)
+    tokenizer = graph.run("tokenizer")
+    shards = TokenShards(graph.store, graph.run("tokens/a").content)
+    assert (pinning.VERSION, sources.VERSION) == (1, 1)
+    assert tokenizer.summary == {"vocab_size": 264, "bos": 2, "eos": 3, "sample_documents": 2}
+    assert shards.ids(shards.index.sort("id")).to_list() == []
+
+
+def test_a_changed_verdict_encodes_nothing(graph, monkeypatch):
+    graph.run("tokenizer")
+    before = graph.run("tokens/a")
+    monkeypatch.setattr(sources, "_encode_shard", lambda *_: pytest.fail("encoded again"))
+    graph.corpus("a", PROSE, dropped=["p3"])
+    after = graph.run("tokens/a")
+    assert after.content["shards"] == before.content["shards"]
+    assert after.content["text_shards"] == graph.store.content(graph.built["corpus/a"])["shards"]
+    assert after.version != before.version
+
+
+def test_versions_ignore_how_documents_lie_in_shards(graph):
+    assets = ("tokenizer", "probe_tokenizer", "tokens/a", "probe_tokens/a")
+    before = [graph.run(asset).version for asset in assets]
+    graph.corpus("a", dict(reversed(PROSE.items())), per_shard=3)
+    assert [graph.run(asset, retrain_tokenizer=True).version for asset in assets] == before
+
+
+def test_an_empty_source(graph):
+    graph.corpus("b", {})
+    graph.run("tokenizer"), graph.run("probe_tokenizer")
+    for asset in ("tokens/b", "probe_tokens/b"):
+        result = graph.run(asset)
+        assert (result.summary["tokens"], result.content["shards"]) == (0, [])
+
+
+def test_no_text_to_train_on(graph):
+    graph.corpus("a", {})
+    graph.corpus("b", CHANT, held_out=CHANT)
+    with pytest.raises(CommonpileError, match="no training documents"):
+        graph.run("tokenizer")
+
+
+def test_a_damaged_shard_stops_training(graph):
+    graph.store.path(graph.store.content(graph.built["corpus/b"])["shards"][-1]).unlink()
+    with pytest.raises(CommonpileError, match="is missing"):
+        graph.run("tokenizer")
+
+
+def test_a_probes_sample_is_the_first_training_documents_and_nothing_else_is_encoded(graph):
+    graph.corpus("b", CHANT, held_out=[*CHANT][::2])
+    tokenizer = graph.run("probe_tokenizer")
+    build = replace(graph.build, parents=graph.built)
+    result = sources.tokenize_sample(build, "b", tokenizer.content, sample_bytes=2000)
+    shards = TokenShards(graph.store, result.content)
+    train = pl.Series([*CHANT][1::2])
+    assert shards.index["id"].to_list() == train[hash64(train).arg_sort()][:6].to_list()
+    decoded = graph.library(tokenizer).decode_batch(shards.ids(shards.index).to_list())
+    assert decoded == [CHANT[name] for name in shards.index["id"]]
+    stored = sum(len(graph.store.get(name)) for name in result.content["shards"])
+    assert stored == 2 * result.summary["tokens"]
+
+
+def test_the_sample_follows_the_mixture_and_leaves_out_held_out_text(graph):
+    graph.configure(vocab_size=400, sample_bytes=4000)
+    graph.corpus("b", CHANT, held_out=[*CHANT][::2])
+    graph.mixture(a=0.1, b=0.9)
+    sample = get_table(graph.store, graph.run("tokenizer").content["sample"])
+    chants = sample.filter(source="b")["id"]
+    assert len(chants) == 11
+    assert {*chants} <= {*[*CHANT][1::2]}
+
+
+@pytest.mark.parametrize("asset", ["tokenizer", "probe_tokenizer"])
+def test_a_trained_tokenizer_stays_pinned(graph, asset):
+    first = graph.run(asset)
+    graph.corpus("b", {"new": "wholly different words " * 50})
+    assert graph.run(asset).content == first.content
+    retrained = graph.run(asset, retrain_tokenizer=True)
+    assert retrained.version != first.version
+    graph.configure(vocab_size=300)
+    assert graph.run(asset).content["vocab_size"] == 300
+
+
+def test_transformers_loads_the_folder(graph, tmp_path):
+    from transformers import AutoTokenizer
+
+    result = graph.run("tokenizer")
+    loaded = AutoTokenizer.from_pretrained(graph.store.checkout(result.content["files"], tmp_path))
+    text = "Unseen bytes 😀 , 1234567\r\n"
+    ids = loaded(text)["input_ids"]
+    assert ids == graph.library(result).encode(text).ids
+    assert (ids[0], loaded.bos_token_id, loaded.eos_token_id) == (2, 2, 3)
+    assert loaded.decode(ids[1:]) == text
+
+
+def test_a_pretrained_folder_names_its_own_boundaries(graph, tmp_path):
+    folder = graph.store.checkout(graph.run("tokenizer").content["files"], tmp_path / "saved")
+    (folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": {"content": "<unk>"}}))
+    graph.configure(pretrained="saved")
+    assert graph.run("tokenizer").summary == {"vocab_size": 400, "bos": 2, "eos": 1}
+    assert graph.steps["tokenizer"].deps == graph.steps["probe_tokenizer"].deps == ()
+
+
+def test_a_pretrained_file_needs_neither_torch_nor_transformers(graph, tmp_path):
+    graph.store.checkout(graph.run("tokenizer").content["files"], tmp_path)
+    script = """
+        import sys
+        from commonpile.recipe.settings import Location
+        from commonpile.store.store import Store
+        from commonpile.tokenization.pretrained import import_tokenizer
+        import_tokenizer(Store.open("other"), Location("tokenizer.json"), "")
+        assert not {"torch", "transformers"} & {*sys.modules}
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("absent.json", "does not exist"), ("vocab.json", "could not be read"), (".", "could not be")],
+)
+def test_a_bad_pretrained_tokenizer_is_named(graph, tmp_path, name, message):
+    (tmp_path / "vocab.json").write_text('{"a": 0}')
+    graph.configure(probe_pretrained=name)
+    with pytest.raises(CommonpileError, match=rf"{message}.*`tokenizer.probe_pretrained`"):
+        graph.run("probe_tokenizer")
