@@ -1,0 +1,1 @@
+"""Finds and replaces e-mail addresses, phone numbers and IP addresses."""
