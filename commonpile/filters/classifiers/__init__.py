@@ -1,0 +1,1 @@
+"""The models behind the filters, prepared once and run by compiled kernels."""

@@ -1,0 +1,53 @@
+"""Removes toxic sentences."""
+
+from typing import Annotated, Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from commonpile.filters.filter import Filter, Outcome, reason_where
+from commonpile.recipe.corpus import Models
+from commonpile.recipe.settings import Location
+
+JIGSAW_MODELS = tuple(
+    Location(
+        "https://dolma-artifacts.org/fasttext_models/jigsaw_fasttext_bigrams_20230515/"
+        f"jigsaw_fasttext_bigrams_{kind}_final.bin"
+    )
+    for kind in ("hatespeech", "nsfw")
+)
+
+
+class Toxicity(Filter):
+    """Its value is the count of sentences removed."""
+
+    models: Annotated[tuple[Location, ...], Field(min_length=1)] | None = None
+    """fastText classifiers. By default the recipe's, or else Dolma's two Jigsaw models."""
+    label: str = "toxic"
+    threshold: float = Field(0.1, gt=0, le=1)
+    """A sentence is removed at this score or above, on any of the models."""
+
+    def with_models(self, models: Models) -> Self:
+        return self.model_copy(update={"models": self.models or models.toxicity or JIGSAW_MODELS})
+
+    def apply(self, batch: pl.DataFrame) -> Outcome:
+        from commonpile.filters.classifiers.fasttext import Classifier
+        from commonpile.text.sentences import remove_sentences, split_sentences
+        from commonpile.text.utf8 import Utf8
+
+        classifier = Classifier(
+            self.models or JIGSAW_MODELS,
+            [self.label],
+            model_setting="models.toxicity",
+            label_setting="toxicity.label",
+        )
+        texts = Utf8.of(batch["text"])
+        sentences, first = split_sentences(texts)
+        toxic = classifier.score_spans(texts.data, sentences) >= self.threshold
+        removed = pl.Series("removed", np.diff(np.searchsorted(np.flatnonzero(toxic), first)))
+        if not toxic.any():
+            return Outcome(removed)
+        left = remove_sentences(texts, sentences, first, toxic).to_series()
+        emptied = (removed > 0) & (left.str.len_bytes() == 0)
+        return Outcome(removed, reason_where(emptied, "every sentence is toxic"), {"text": left})
