@@ -13,10 +13,12 @@ MAX_DEPTH = 150
 
 _BREAK = "\0"  # the parser lets none through
 _EARLY_END = re.compile(r"</(?:body|html)>", re.IGNORECASE)  # the parser drops what follows
-_BLOCKS = frozenset(
-    ["p", "div", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "dl", "dt", "dd", "section", "article", "aside", "header", "footer", "main", "nav", "figure", "figcaption", "address", "center", "details", "summary", "fieldset", "form", "caption", "thead", "tbody", "tfoot", "td", "th", "li"]
-)
-_UNSEEN = frozenset(["head", "title", "style", "template", "svg", "iframe", "object", "select", "button", "rp"])
+_BLOCKS = {
+    *("p", "div", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "dl", "dt", "dd", "li", "section"),
+    *("article", "aside", "header", "footer", "main", "nav", "figure", "figcaption", "address"),
+    *("center", "details", "summary", "fieldset", "form", "caption", "thead", "tbody", "td", "th"),
+}
+_UNSEEN = {"head", "title", "style", "template", "svg", "iframe", "object", "select", "button"}
 
 
 def html_to_text(html: str) -> str:

@@ -1,11 +1,19 @@
 """Untrusted XML with lxml: no entity is expanded, and no file or address is opened."""
 
+import codecs
+import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from typing import IO
 
 from lxml import etree
 
 Element = etree._Element
+RUN_BYTES = 1 << 20
+MAX_ELEMENT_BYTES = 256_000_000
+
+_ROOT = re.compile(rb"<([A-Za-z][\w.:-]*+)[^<>]*+>")
 _SAFE = {
     "resolve_entities": False,
     "load_dtd": False,
@@ -45,3 +53,37 @@ def elements(stream: IO[bytes], *names: str) -> Iterator[Element]:
 def local_name(element: Element) -> str:
     """The tag without its namespace; empty for an entity reference."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def runs(stream: IO[bytes], start_tag: bytes) -> Iterator[bytes]:
+    """A document as UTF-8 in runs of about a megabyte, each but the first starting at `start_tag`.
+
+    Parsed one element at a time, a broken element costs only itself. This is for dumps that
+    escape every `<` in their text. Raises EOFError if the root element is never closed.
+    """
+    chunks = _utf8_chunks(stream)
+    pending = bytearray(next(chunks, b""))
+    root = _ROOT.search(pending)
+    if root is None:
+        raise ValueError("it is not XML")
+    name, is_empty = bytes(root[1]), root[0].endswith(b"/>")
+    for chunk in chunks:
+        pending += chunk
+        cut = pending.rfind(start_tag, max(1, len(pending) - len(chunk) - len(start_tag)))
+        if cut > 0:
+            yield bytes(pending[:cut])
+            del pending[:cut]
+        elif len(pending) > MAX_ELEMENT_BYTES:
+            raise ValueError(f"an element is over the limit of {MAX_ELEMENT_BYTES // 10**6} MB")
+    end = pending.rfind(b"</" + name + b">")
+    if end < 0 and not is_empty:
+        raise EOFError(f"it ends before </{name.decode()}>")
+    yield bytes(pending[: max(end, 0)])
+
+
+def _utf8_chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    first = stream.read(RUN_BYTES)
+    chunks = chain([first], iter(partial(stream.read, RUN_BYTES), b""))
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return (text.encode() for text in codecs.iterdecode(chunks, "utf-16"))
+    return chunks

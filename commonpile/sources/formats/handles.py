@@ -1,0 +1,11 @@
+"""User names as authors. Some people sign with an address, which is no name to pass on."""
+
+import re
+from collections.abc import Iterable
+
+_ADDRESS = re.compile(r"\S@[\w-]++\.\w|(?:\d{1,3}\.){3}(?:\d{1,3}|xxx)|(?:[0-9A-Fa-f]{0,4}:){4}")
+
+
+def without_addresses(names: Iterable[str | None]) -> list[str]:
+    """Each name once, in order, leaving out those with an e-mail or IP address in them."""
+    return [name for name in dict.fromkeys(names) if name and not _ADDRESS.search(name)]

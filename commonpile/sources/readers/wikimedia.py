@@ -1,0 +1,137 @@
+"""Wikipedia and its sister projects, from Wikimedia's XML dumps."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+from urllib.parse import urljoin
+
+from commonpile.documents import Document
+from commonpile.errors import CommonpileError
+from commonpile.sources.formats.archives import members
+from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
+
+if TYPE_CHECKING:
+    from commonpile.files.downloader import Downloader
+    from commonpile.sources.formats.mediawiki import Page
+
+PROJECTS = (
+    "wiki",
+    "wikibooks",
+    "wikinews",
+    "wikiquote",
+    "wikisource",
+    "wikiversity",
+    "wikivoyage",
+    "wiktionary",
+)
+# Of several dumps of one day, the first is read: it has every page, and is quick to read.
+KINDS = ("meta-current", "meta-history", "articles", "articles-multistream")
+
+_DUMP = re.compile(r"(?P<wiki>\w+)-(?P<date>\d{8}|latest)-(?P<rest>.*)")
+_PAGES = re.compile(rf"pages-({'|'.join(reversed(KINDS))})(\d*)")
+_XML = re.compile(r"\.xml(?:-p\d+p\d+[\w-]*)?(\.(?:bz2|gz|xz|zst|7z|zip))?$", re.IGNORECASE)
+_DATABASE = re.compile(rf"([a-z]{{2,3}}(?:_[a-z_]+)?|simple)({'|'.join(PROJECTS)})")
+
+
+class Wikimedia(Reader):
+    expects: ClassVar[str] = (
+        "a MediaWiki XML dump, such as enwiki-20250301-pages-meta-current.xml.bz2"
+    )
+
+    namespaces: tuple[int, ...] | None = None
+    """The namespaces that give documents. By default all do, as in the paper."""
+    wikis: tuple[str, ...] = tuple(f"en{project}" for project in PROJECTS)
+    """The databases to fetch from upstream."""
+    date: str | None = None
+    """The dump to fetch, as YYYYMMDD. By default, each wiki's newest finished one."""
+    base_url: str = "https://dumps.wikimedia.org"
+
+    def upstream(self, downloader: "Downloader") -> Iterator[RemoteFile]:
+        for wiki in self.wikis:
+            yield from self._newest_finished(downloader, f"{self.base_url.rstrip('/')}/{wiki}/")
+
+    def dumps(self, names: Sequence[str]) -> Iterator[Dump]:
+        editions: dict[str, dict[tuple[object, ...], list[str]]] = defaultdict(dict)
+        for name in names:
+            file = name.rpartition("/")[2]
+            xml, official = _XML.search(file), _DUMP.match(file)
+            if xml and not official:
+                yield Dump((name,))
+            elif xml and official and (kind := _PAGES.match(official["rest"])):
+                # One day's pages are offered in several forms: whole or split, as bz2 or 7z.
+                rank = (official["date"], -KINDS.index(kind[1]), not kind[2], xml[1] == ".7z")
+                editions[official["wiki"]].setdefault(rank, []).append(name)
+        for forms in editions.values():
+            best = max(forms)
+            parts = {
+                re.sub(r"\.(bz2|gz|xz|zst)$", "", Path(name).name): name for name in forms[best]
+            }
+            yield from (Dump((name,), str(best[0])) for name in parts.values())
+
+    def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        from commonpile.sources.formats.mediawiki import Site, pages
+
+        [(name, path)] = files.items()
+        named = _DUMP.match(Path(name).name)
+        site = Site(base=_main_page(named["wiki"]) if named else "")
+        for _, stream in members(path, name=name):
+            for position, page in enumerate(pages(stream, site), 1):
+                wanted = self.namespaces is None or page.namespace in self.namespaces
+                if wanted and not page.is_redirect:
+                    yield Record(name, position, len(page.revision), page)
+
+    def parse(self, record: Record) -> Iterable[Document]:
+        page: Page = record.payload
+        site = page.site
+        document = page.document(f"{site.host or site.name}/{page.number or page.title}")
+        if not site.is_wikimedia:
+            document.evidence = "neither the dump's <siteinfo> nor its name is of a Wikimedia wiki"
+        elif site.host.endswith(".wikinews.org"):
+            # Pages from December 2024 on are under 4.0, and the earliest are in the public domain.
+            document.license = "CC-BY-4.0" if page.timestamp >= "2024-12-16" else "CC-BY-2.5"
+            document.evidence = f"https://{site.host}/wiki/Wikinews:Copyright"
+        else:
+            document.license = "CC-BY-SA-4.0"
+            document.evidence = f"Wikimedia's Terms of Use, which cover {site.host}"
+        return [document]
+
+    def _newest_finished(self, downloader: "Downloader", folder: str) -> list[RemoteFile]:
+        from commonpile.files.failures import GoneError
+
+        if self.date:
+            dates = [self.date]
+        else:
+            dates = re.findall(r'href="(\d{8})/"', downloader.get(folder).text)
+        for date in sorted(dates, reverse=True):
+            with suppress(GoneError):
+                status = downloader.get(f"{folder}{date}/dumpstatus.json").json()
+                job = status.get("jobs", {}).get("metacurrentdump", {})
+                if job.get("status") == "done" and job.get("files"):
+                    return [
+                        RemoteFile(
+                            name,
+                            urljoin(folder, f"{date}/{name}"),
+                            file.get("size"),
+                            _checksum(file),
+                            date,
+                        )
+                        for name, file in sorted(job["files"].items())
+                    ]
+        raise CommonpileError(
+            f"{folder} has no finished dump{f' of {self.date}' if self.date else ''}. Only the last "
+            "few are kept: check `wikis` and `date`, or give the path of a local copy."
+        )
+
+
+def _checksum(file: Mapping[str, str]) -> str | None:
+    return next((f"{kind}:{file[kind]}" for kind in ("sha1", "md5") if kind in file), None)
+
+
+def _main_page(database: str) -> str:
+    if not (known := _DATABASE.fullmatch(database)):
+        return ""
+    project = "wikipedia" if known[2] == "wiki" else known[2]
+    return f"https://{known[1].replace('_', '-')}.{project}.org/wiki/Main_Page"
