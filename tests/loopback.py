@@ -20,6 +20,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import httpx
+import pytest
 
 from commonpile.files.downloader import Downloader
 from commonpile.files.pacing import Pacer
@@ -163,3 +164,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@pytest.fixture
+def internet(monkeypatch, tmp_path):
+    """A server that stands for the Hub and every other host, and an empty download cache."""
+    with Loopback() as server:
+        downloader = server.downloader()
+        monkeypatch.setattr("commonpile.files.remote.shared_downloader", lambda: downloader)
+        monkeypatch.setenv("HF_ENDPOINT", server.url())
+        monkeypatch.setenv("HF_TOKEN", "dummy-token")
+        monkeypatch.setenv("COMMONPILE_CACHE", str(tmp_path / "cache"))
+        yield server

@@ -3,15 +3,14 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
-import tenacity
 from protego import Protego
 
 from commonpile.files.failures import (
@@ -23,15 +22,13 @@ from commonpile.files.failures import (
     shown,
 )
 from commonpile.files.hosts import CRAWL_INTERVAL, interval_of, key_headers, origin_of
-from commonpile.files.locks import locked
 from commonpile.files.pacing import Pacer
+from commonpile.files.retries import retrying
 from commonpile.files.transfer import Transfer
 
-T = TypeVar("T")
 Headers = Mapping[str, str]
 
 AGENT = "commonpile"
-TRIES = 6
 MAX_REDIRECTS = 10
 MAX_PAUSE_SECONDS = 3600
 MAX_REPLY_BYTES = 256 << 20
@@ -45,7 +42,7 @@ class Downloader:
         self, transport: httpx.BaseTransport | None = None, pacer: Pacer | None = None
     ) -> None:
         self.skipped: Counter[str] = Counter()
-        """Pages that robots.txt forbade, by host."""
+        """Pages of crawls that their sites forbade, by host."""
         self._client = httpx.Client(
             transport=transport,
             headers={"User-Agent": f"{AGENT}/0.1 (builds an openly licensed text corpus)"},
@@ -63,7 +60,7 @@ class Downloader:
         return self._read("GET", url, params, headers, crawled)
 
     def page(self, url: str, params: Any = None) -> httpx.Response | None:
-        """A page of a crawl, or None if robots.txt forbids it or it is gone."""
+        """A page of a crawl, or None if its site forbids it or it is gone."""
         with suppress(DisallowedError, GoneError):
             return self.get(url, params, crawled=True)
         return None
@@ -81,7 +78,7 @@ class Downloader:
             with self._open("GET", _parsed(url), {"Accept-Encoding": "identity"}, False) as reply:
                 return reply
 
-        return self._retrying(attempt)
+        return retrying(attempt, self._pacer.sleep)
 
     def download(
         self,
@@ -93,24 +90,9 @@ class Downloader:
         crawled: bool = False,
     ) -> Path:
         """Replaces `path` once the whole file has arrived. A cut transfer resumes, in any run."""
-        transfer = Transfer(url, path, size, checksum)
-
-        def attempt() -> None:
-            resumed = transfer.received > 0
-            try:
-                with self._open("GET", _parsed(url), transfer.headers(), crawled) as response:
-                    transfer.receive(response)
-            except DownloadError as error:
-                if error.status != 416 or not resumed:
-                    raise
-                transfer.discard()
-                raise TransientError(str(error)) from None
-            transfer.finish(resumed)
-
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with locked(transfer.partial):
-            self._retrying(attempt, progress=lambda: transfer.received)
-        return path
+        return Transfer(url, path, size, checksum).run(
+            lambda headers: self._open("GET", _parsed(url), headers, crawled), self._pacer.sleep
+        )
 
     def close(self) -> None:
         self._client.close()
@@ -130,25 +112,7 @@ class Downloader:
             with self._open(method, target, headers or {}, crawled, **body) as response:
                 return _read_whole(response)
 
-        return self._retrying(attempt)
-
-    def _retrying(self, attempt: Callable[[], T], progress: Callable[[], int] = int) -> T:
-        """Only tries that get no further count, so a large file outlasts any number of cuts."""
-        furthest, stalls = progress(), 0
-
-        def backoff(_: tenacity.RetryCallState) -> float:
-            nonlocal furthest, stalls
-            stalls = 0 if progress() > furthest else stalls + 1
-            furthest = max(furthest, progress())
-            return 2.0**stalls / 2
-
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(TransientError),
-            wait=backoff,
-            stop=lambda _: stalls >= TRIES,
-            sleep=self._pacer.sleep,
-            reraise=True,
-        )(attempt)
+        return retrying(attempt, self._pacer.sleep)
 
     @contextmanager
     def _open(
@@ -162,7 +126,7 @@ class Downloader:
                         yield response
                         return
                     if (moved := response.next_request) is None:
-                        raise self._refusal(url, response)
+                        raise self._refusal(url, response, crawled)
                 if origin_of(moved.url) != origin_of(url):
                     headers = {k: headers[k] for k in headers if k.lower() in _HEADERS_FOR_ANY_HOST}
                 body = body if moved.method == method else {}
@@ -189,9 +153,11 @@ class Downloader:
         self._answered.add(url.host)
         return response
 
-    def _refusal(self, url: httpx.URL, response: httpx.Response) -> DownloadError:
+    def _refusal(self, url: httpx.URL, response: httpx.Response, crawled: bool) -> DownloadError:
         error = refusal(url, response.status_code)
         pause = _retry_after(response)
+        if crawled and pause is None and error.status in (401, 403, 451):
+            return self._skip(url, str(error))
         if pause is None or not (isinstance(error, TransientError) or error.status == 403):
             return error
         if pause > MAX_PAUSE_SECONDS:
@@ -199,14 +165,17 @@ class Downloader:
         self._pacer.pause(url.host, pause)
         return error if isinstance(error, TransientError) else TransientError(str(error))
 
+    def _skip(self, url: httpx.URL, message: str) -> DisallowedError:
+        with self._lock:
+            self.skipped[url.host] += 1
+        return DisallowedError(message)
+
     def _crawl_delay(self, url: httpx.URL) -> float:
         origin = origin_of(url)
         if origin not in self._robots:
             self._robots[origin] = Protego.parse(self._robots_text(origin))
         if not self._robots[origin].can_fetch(str(url), AGENT):
-            with self._lock:
-                self.skipped[url.host] += 1
-            raise DisallowedError(f"{origin}/robots.txt forbids {shown(url)}. Give a local copy.")
+            raise self._skip(url, f"{origin}/robots.txt forbids {shown(url)}. Give a local copy.")
         return max(CRAWL_INTERVAL, self._robots[origin].crawl_delay(AGENT) or 0)
 
     def _robots_text(self, origin: str) -> str:

@@ -1,5 +1,7 @@
 """The ways a download fails, each with its remedy."""
 
+import re
+
 import httpx
 
 from commonpile.errors import CommonpileError
@@ -22,14 +24,14 @@ class GoneError(DownloadError):
 
 
 class DisallowedError(DownloadError):
-    """The site's robots.txt forbids the page."""
+    """The site forbids the page to crawlers, in robots.txt or by refusing it."""
 
 
 def shown(url: str | httpx.URL) -> str:
     """The URL for a message: without its password, or the signature of a signed link."""
-    url = httpx.URL(url)
-    signed = any(name.lower().endswith(("signature", "key")) for name in url.params)
-    return str(url.copy_with(userinfo=b"", query=None if signed else url.query or None))
+    address = re.sub(r"^(\w+://)[^/?#]*@", r"\1", str(url))
+    signed = re.search(r"(signature|[?&](api_?)?key)=", address, re.IGNORECASE)
+    return address.partition("?")[0] if signed else address
 
 
 def refusal(url: httpx.URL, status: int) -> DownloadError:

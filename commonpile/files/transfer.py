@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import httpx
@@ -9,6 +11,11 @@ import httpx
 from commonpile.digests import digest
 from commonpile.files.atomic import PARTIAL_SUFFIX
 from commonpile.files.failures import DownloadError, TransientError, shown
+from commonpile.files.locks import locked
+from commonpile.files.retries import retrying
+
+Request = Callable[[dict[str, str]], AbstractContextManager[httpx.Response]]
+"""Opens a successful reply to a request with these headers."""
 
 
 def mismatch(path: Path, size: int | None, checksum: str | None) -> str | None:
@@ -28,8 +35,25 @@ class Transfer:
         self.url, self.path, self.size, self.checksum = url, path, size, checksum
         self.partial = path.with_name(f".{digest(path.name)[:32]}{PARTIAL_SUFFIX}")
         self._note = self.partial.with_suffix(".resume")
-        # Signed links change their query from one listing to the next.
-        self._identity = digest(url.partition("?")[0], size, checksum)
+        self._identity = digest(shown(url), size, checksum)  # a link's signature changes
+
+    def run(self, request: Request, sleep: Callable[[float], None]) -> Path:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with locked(self.partial):
+            retrying(lambda: self._attempt(request), sleep, lambda: self.received)
+        return self.path
+
+    def _attempt(self, request: Request) -> None:
+        resumed = self.received > 0
+        try:
+            with request(self._headers()) as response:
+                self._receive(response)
+        except DownloadError as error:
+            if error.status != 416 or not resumed:
+                raise
+            self._discard()
+            raise TransientError(str(error)) from None
+        self._finish(resumed)
 
     @property
     def received(self) -> int:
@@ -37,7 +61,7 @@ class Transfer:
         resumable = self.partial.exists() and self._validator() is not None
         return self.partial.stat().st_size if resumable else 0
 
-    def headers(self) -> dict[str, str]:
+    def _headers(self) -> dict[str, str]:
         headers = {"Accept-Encoding": "identity"}
         if self.received:
             headers["Range"] = f"bytes={self.received}-"
@@ -45,7 +69,7 @@ class Transfer:
                 headers["If-Range"] = validator
         return headers
 
-    def receive(self, response: httpx.Response) -> None:
+    def _receive(self, response: httpx.Response) -> None:
         total = self._resume(response) if response.status_code == 206 else self._restart(response)
         chunks = response.iter_bytes() if self._is_encoded(response) else response.iter_raw()
         with self.partial.open("ab") as file:
@@ -56,9 +80,9 @@ class Transfer:
             if total is not None and file.tell() < total:
                 raise TransientError(f"{shown(self.url)} ended early. Run again to resume.")
 
-    def finish(self, resumed: bool) -> None:
+    def _finish(self, resumed: bool) -> None:
         if problem := mismatch(self.partial, self.size, self.checksum):
-            self.discard()
+            self._discard()
             raise (TransientError if resumed else DownloadError)(
                 f"{shown(self.url)} {problem}, so it was discarded. Upstream may have changed "
                 "since it was listed: run again."
@@ -66,12 +90,12 @@ class Transfer:
         self.partial.replace(self.path)
         self._note.unlink(missing_ok=True)
 
-    def discard(self) -> None:
+    def _discard(self) -> None:
         self.partial.unlink(missing_ok=True)
         self._note.unlink(missing_ok=True)
 
     def _restart(self, response: httpx.Response) -> None:
-        self.discard()
+        self._discard()
         validator = _validator_of(response)
         # With neither a validator nor a checksum, halves of two versions could be joined.
         if (validator or self.checksum) and not self._is_encoded(response):
@@ -81,7 +105,7 @@ class Transfer:
         span = re.fullmatch(r"bytes (\d+)-\d+/(\d+|\*)", response.headers.get("Content-Range", ""))
         same_version = _validator_of(response) in ("", self._validator() or "")
         if not (span and self.received and int(span[1]) == self.received and same_version):
-            self.discard()
+            self._discard()
             raise TransientError(f"{shown(self.url)} sent the wrong part of the file. Run again.")
         return None if span[2] == "*" else int(span[2])
 

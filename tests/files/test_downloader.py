@@ -8,9 +8,10 @@ from itertools import pairwise
 import pytest
 
 from commonpile.errors import CommonpileError
-from commonpile.files.downloader import TRIES, Downloader
+from commonpile.files.downloader import Downloader
 from commonpile.files.failures import DisallowedError, DownloadError, GoneError
 from commonpile.files.pacing import Pacer
+from commonpile.files.retries import TRIES
 from tests.loopback import Loopback, Reply
 
 DATA = bytes(range(256)) * 40
@@ -129,6 +130,11 @@ def test_robots_txt_applies_to_crawls_and_their_redirects(server, downloader):
     assert [r.path for r in server.requests] == ["/robots.txt", "/open", "/moved", "/gone"]
     assert all(b.time - a.time == 7 for a, b in pairwise(server.requests))
     assert downloader.get(private).text == "private"
+
+
+def test_a_page_closed_to_crawlers_does_not_end_the_crawl(server, downloader):
+    assert downloader.page(server.serve("/closed", Reply(status=403))) is None
+    assert downloader.skipped == {"127.0.0.1": 1}
 
 
 def test_no_crawl_while_robots_txt_is_failing(server, downloader):

@@ -1,0 +1,104 @@
+"""Lists and copies files at https://, s3:// and hf:// addresses."""
+
+import json
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from commonpile.digests import digest
+from commonpile.errors import CommonpileError
+from commonpile.files.atomic import replacing
+from commonpile.files.cache import cache_folder
+from commonpile.files.checksums import sha256_of, stamp_of
+from commonpile.files.downloader import shared_downloader
+from commonpile.files.failures import GoneError, shown
+from commonpile.files.hub import HubPath
+from commonpile.files.locks import locked
+from commonpile.files.patterns import Listed
+from commonpile.files.transfer import mismatch
+
+
+def download_once(location: str, setting: str) -> Path:
+    """One file, kept under its own name in the user's cache. Later calls need no network."""
+    name = PurePosixPath(unquote(urlsplit(location).path)).name
+    path = _inside(cache_folder("downloads") / digest(location)[:32], name or "index.html")
+    with locked(path, "copy"):
+        if not path.exists():
+            try:
+                url = HubPath.parse(location).url if location.startswith("hf://") else location
+                _download(Listed(name, url), path, crawled=False)
+            except CommonpileError as error:
+                raise CommonpileError(
+                    f"Cannot download `{setting}`, which can also be a local path. {error}"
+                ) from None
+    return path
+
+
+def list_files(location: str) -> list[Listed]:
+    """The files at an address, a folder or a glob, named as local ones would be."""
+    match location.partition("://")[0]:
+        case "hf":
+            files = HubPath.parse(location).files(shared_downloader())
+        case "s3":
+            from commonpile.files import s3
+
+            files = s3.files(location)
+        case "http" | "https":
+            from commonpile.files import web
+
+            files = web.files(location, shared_downloader())
+        case _:
+            raise CommonpileError(f"{shown(location)} must start with https://, s3:// or hf://.")
+    if not files:
+        raise GoneError(f"{shown(location)} holds no files. Check the address.")
+    return files
+
+
+def copy_into(folder: Path, file: Listed, crawled: bool = False) -> Path:
+    """The file under its name in `folder`, downloaded unless this version is there intact."""
+    path = _inside(folder, file.name)
+    receipt = path.with_name(f".{digest(path.name)[:32]}.receipt")
+    version = digest(file.checksum or [file.revision or shown(file.url), file.size])
+    with locked(path, "copy"):
+        known = json.loads(receipt.read_text()) if receipt.exists() else {}
+        if path.exists() and known.get("version") == version:
+            if known["stamp"] == stamp_of(path):
+                return path
+            intact = known["sha256"] == sha256_of(path)
+        else:
+            checkable = path.exists() and file.checksum is not None
+            intact = checkable and not mismatch(path, file.size, file.checksum)
+        if not intact:
+            _download(file, path, crawled)
+        algorithm, _, value = (file.checksum or "").lower().partition(":")
+        sha256 = value if algorithm == "sha256" else sha256_of(path)
+        known = {"version": version, "stamp": stamp_of(path), "sha256": sha256}
+        with replacing(receipt) as partial:
+            partial.write_text(json.dumps(known))
+    return path
+
+
+def _download(file: Listed, path: Path, crawled: bool) -> None:
+    try:
+        if file.url.startswith("s3://"):
+            from commonpile.files import s3
+
+            s3.download(file.url, path, file.size, file.checksum)
+        else:
+            shared_downloader().download(
+                file.url, path, size=file.size, checksum=file.checksum, crawled=crawled
+            )
+    except OSError as error:
+        raise CommonpileError(
+            f"Cannot save {shown(file.url)} as {path}: {error.strerror}. Check the disk, then "
+            "run again to resume."
+        ) from None
+
+
+def _inside(folder: Path, name: str) -> Path:
+    parts = name.split("/")
+    plain = all(part not in ("", ".", "..") and len(part.encode()) < 256 for part in parts)
+    if not plain or "\0" in name or not (folder / name).resolve().is_relative_to(folder.resolve()):
+        raise CommonpileError(
+            f"Upstream lists {name!r}, which is not a safe file name. Narrow the source's `path`."
+        )
+    return folder / name

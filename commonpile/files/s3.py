@@ -1,0 +1,98 @@
+"""Files in S3, or a service like it, under the usual AWS settings."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import boto3
+import httpx
+from botocore import UNSIGNED, exceptions
+from botocore.config import Config
+
+from commonpile.files.failures import DownloadError, GoneError, TransientError
+from commonpile.files.patterns import Listed, fixed_part, select
+from commonpile.files.transfer import Transfer
+
+_CUTS = (
+    exceptions.IncompleteReadError,
+    exceptions.ReadTimeoutError,
+    exceptions.ResponseStreamingError,
+)
+
+
+def client() -> Any:
+    """This process's client, which threads may share. Without credentials it is anonymous."""
+    settings = sorted((name, os.environ[name]) for name in os.environ if name.startswith("AWS_"))
+    return _client(os.getpid(), tuple(settings))
+
+
+@cache
+def _client(*_: object) -> Any:
+    session = boto3.session.Session()
+    config = Config(
+        connect_timeout=5,
+        max_pool_connections=32,
+        retries={"mode": "standard"},
+        signature_version=None if session.get_credentials() else UNSIGNED,
+    )
+    return session.client("s3", config=config)
+
+
+def split(url: str) -> tuple[str, str]:
+    """The bucket and the key."""
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    return bucket, key
+
+
+@contextmanager
+def explained(url: str) -> Iterator[None]:
+    """Turns boto's errors into ones that name the URL and the remedy."""
+    remedy = "Check the address, your AWS credentials and AWS_ENDPOINT_URL."
+    try:
+        yield
+    except exceptions.ClientError as cause:
+        status = cause.response["ResponseMetadata"]["HTTPStatusCode"]
+        kind = GoneError if status == 404 else DownloadError
+        error = kind(f"{url} answered {status} {cause.response['Error'].get('Code')}. {remedy}")
+        error.status = status
+        raise error from None
+    except _CUTS:
+        raise TransientError(f"The connection to {url} broke. Run again to resume.") from None
+    except exceptions.BotoCoreError as cause:
+        raise DownloadError(f"Cannot reach {url}: {str(cause).rstrip('.')}. {remedy}") from None
+
+
+def files(url: str) -> list[Listed]:
+    """The files at a key, prefix or glob."""
+    bucket, pattern = split(url)
+    with explained(url):
+        pages = client().get_paginator("list_objects_v2")
+        listed = (
+            Listed(item["Key"], f"s3://{bucket}/{item['Key']}", item["Size"], None, item["ETag"])
+            for page in pages.paginate(Bucket=bucket, Prefix=fixed_part(pattern))
+            for item in page.get("Contents", ())
+            if not item["Key"].endswith("/")
+        )
+        return select(pattern, listed)
+
+
+def download(url: str, path: Path, size: int | None = None, checksum: str | None = None) -> Path:
+    bucket, key = split(url)
+
+    @contextmanager
+    def request(headers: dict[str, str]) -> Iterator[httpx.Response]:
+        span = {"Range": headers["Range"]} if "Range" in headers else {}
+        with explained(url):
+            reply = client().get_object(Bucket=bucket, Key=key, **span)
+            with closing(reply["Body"]) as body:
+                yield httpx.Response(
+                    206 if "ContentRange" in reply else 200,
+                    headers={"ETag": reply["ETag"], "Content-Range": reply.get("ContentRange", "")},
+                    content=body.iter_chunks(1 << 20),
+                )
+
+    return Transfer(url, path, size, checksum).run(request, time.sleep)

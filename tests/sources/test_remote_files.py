@@ -1,0 +1,183 @@
+import hashlib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from commonpile.errors import CommonpileError
+from commonpile.files.locations import local_copy
+from commonpile.recipe.loading import load_recipe, recipe_from_table
+from commonpile.recipe.settings import Location
+from commonpile.sources.reader import RemoteFile
+from commonpile.sources.remote_files import fetch, list_remote
+from tests import loopback
+from tests.hub import publish
+from tests.loopback import Reply
+
+internet = loopback.internet
+
+
+@pytest.fixture
+def listing(store):
+    def run(name="mine", upstream=(), **table):
+        settings = recipe_from_table({"sources": {name: table}}, Path()).sources[name]
+        return list_remote(store, name, settings, SimpleNamespace(upstream=lambda _: upstream))
+
+    return run
+
+
+def names(files):
+    return [file.name for file in files]
+
+
+def test_every_paper_source_has_released_sets():
+    published = [source.published for source in load_recipe("common-pile").sources.values()]
+    assert len(published) == 30
+    assert all(source.raw for source in published)
+    assert sum(bool(hub_set.revision) for source in published for hub_set in source.filtered) == 31
+    assert sum(source.filtered_gb for source in published) == pytest.approx(1838.3, abs=0.5)
+
+
+def test_a_released_set_is_pinned_at_first_use(internet, listing, tmp_path):
+    files = {"README.md": b"card", "v0/documents/a b.jsonl.gz": b"a", "b.json.gz": b"b"}
+    publish(internet, "common-pile/news", files)
+    first = listing("news", origin="hub")
+    assert names(first) == ["news/b.json.gz", "news/v0/documents/a b.jsonl.gz"]
+    assert fetch(first[1], tmp_path).read_bytes() == b"a"
+    sent = {(request.host, request.headers["Authorization"]) for request in internet.requests}
+    assert sent == {("127.0.0.1", "Bearer dummy-token"), ("cdn.example.org", None)}
+
+    publish(internet, "common-pile/news", {"c.json.gz": b"c"})
+    internet.requests.clear()
+    assert listing("news", origin="hub") == first
+    assert not internet.requests
+
+
+def test_a_set_with_a_revision_ignores_later_commits(internet, listing):
+    commit = publish(internet, "org/set", {"old.json.gz": b"old"})
+    publish(internet, "org/set", {"new.json.gz": b"new"})
+    published = {"filtered": [{"repository": "org/set", "revision": commit[:7]}]}
+    assert names(listing(origin="hub-filtered", published=published)) == ["set/old.json.gz"]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("", ["a.jsonl", "d/b.jsonl", "d/e/c.gz", "data/x.gz"]),
+        ("/d", ["d/b.jsonl", "d/e/c.gz"]),
+        ("@main/d/e/c.gz", ["c.gz"]),
+        ("/*.jsonl", ["a.jsonl"]),
+        ("/d/**/*.gz", ["d/e/c.gz"]),
+        ("/d/e*", ["d/e/c.gz"]),
+    ],
+)
+def test_hub_paths(internet, listing, path, expected):
+    paths = [".gitattributes", "a.jsonl", "d/b.jsonl", "d/e/c.gz", "data/x.gz"]
+    publish(internet, "org/set", {path: path.encode() for path in paths})
+    assert names(listing(path=f"hf://datasets/org/set{path}")) == expected
+
+
+def test_a_hub_path_follows_its_branch_and_keeps_unchanged_revisions(internet, listing):
+    publish(internet, "org/set", {"a": b"same", "b": b"old"})
+    before = listing(path="hf://datasets/org/set")
+    publish(internet, "org/set", {"a": b"same", "b": b"new"})
+    after = listing(path="hf://datasets/org/set")
+    assert [x.revision == y.revision for x, y in zip(before, after, strict=True)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"path": "hf://datasets/set"}, "not a Hub address"),
+        ({"path": "hf://datasets/org/gated"}, "HF_TOKEN"),
+        ({"path": "hf://datasets/org/portal"}, "HF_ENDPOINT"),
+        ({"path": "hf://datasets/org/set/*.csv"}, "holds no files"),
+        ({"path": "https://example.org/empty/"}, "holds no files"),
+        ({"path": "ftp://example.org/a"}, "must start with"),
+        ({"origin": "hub"}, "no released set"),
+    ],
+)
+def test_listing_errors_name_the_setting(internet, listing, table, message):
+    publish(internet, "org/set", {"a": b"a"})
+    internet.serve("/api/datasets/org/gated/revision/main", Reply(status=401))
+    internet.serve("/api/datasets/org/portal/revision/main", "<html>")
+    internet.serve("/empty/", "")
+    with pytest.raises(CommonpileError, match=rf"sources\.mine\.path.*{message}"):
+        listing(**table)
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("dumps/", ["dumps/a b.gz", "dumps/old/c.gz"]),
+        ("dumps", ["dumps/a b.gz", "dumps/old/c.gz"]),
+        ("dumps/*.gz", ["dumps/a b.gz"]),
+        ("dumps/old/c.gz", ["c.gz"]),
+    ],
+)
+def test_web_folders(internet, listing, path, expected):
+    links = ["../", "?C=N", "a%20b.gz", "old/", "https://other.example.org/dumps/x.gz", "#top"]
+    internet.serve("/dumps", Reply(status=301, headers={"Location": "/dumps/"}))
+    internet.serve("/dumps/", "".join(f'<a href="{link}">x</a>' for link in links))
+    internet.serve("/dumps/old/", '<a href="/dumps/">up</a><a href="c.gz">c</a>')
+    internet.serve("/dumps/a b.gz", "a")
+    internet.serve("/dumps/old/c.gz", "c")
+    assert names(listing(path=f"https://example.org/{path}")) == expected
+
+
+@pytest.mark.parametrize("has_etag", [True, False])
+def test_new_content_under_an_old_name_is_fetched(internet, listing, tmp_path, has_etag):
+    for text in ("one", "two"):
+        url = internet.serve("/dump.txt", Reply(text, ranges=has_etag))
+        assert fetch(*listing(path=url), tmp_path).read_text() == text
+
+
+def test_a_deleted_dump_is_served_by_its_intact_copy_alone(internet, listing, tmp_path):
+    url = internet.serve("/dump.txt", "text")
+    path = fetch(*listing(path=url), tmp_path)
+    internet.serve("/dump.txt", Reply(status=404))
+    path.touch()
+    assert fetch(*listing(path=url), tmp_path).read_text() == "text"
+    path.write_text("rot!")
+    with pytest.raises(CommonpileError, match=f"{url} answered 404"):
+        fetch(*listing(path=url), tmp_path)
+
+
+def test_a_copy_that_matches_the_checksum_needs_no_request(internet, tmp_path):
+    (tmp_path / "a").write_text("text")
+    checksum = f"md5:{hashlib.md5(b'text').hexdigest()}"
+    assert fetch(RemoteFile("a", internet.url("/a"), checksum=checksum), tmp_path) == tmp_path / "a"
+    assert not internet.requests
+
+
+def test_forbidden_and_gone_pages_are_skipped(internet, tmp_path):
+    internet.serve("/robots.txt", "User-agent: commonpile\nDisallow: /private")
+    for url in (internet.serve("/private", "text"), internet.url("/gone")):
+        assert fetch(RemoteFile("page", url, crawled=True), tmp_path) is None
+
+
+@pytest.mark.parametrize("name", ["../a", "/a", "a/../../b", "", "a\0", "link/a", "a" * 300])
+def test_names_cannot_leave_the_folder(internet, tmp_path, name):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "link").symlink_to(tmp_path)
+    with pytest.raises(CommonpileError, match="not a safe file name"):
+        fetch(RemoteFile(name, internet.serve("/a", "text")), tmp_path / "in")
+
+
+def test_upstream_listings_are_sorted_versioned_and_unambiguous(internet, listing):
+    a, b = (RemoteFile(name, f"https://example.org/{name}") for name in "ab")
+    files = listing(origin="upstream", upstream=[b, a, b])
+    assert names(files) == ["a", "b"]
+    assert all(file.revision for file in files)
+    with pytest.raises(CommonpileError, match="both named a"):
+        listing(origin="upstream", upstream=[a, RemoteFile("a", b.url)])
+
+
+def test_a_setting_is_downloaded_once(internet):
+    internet.serve("/org/model/resolve/refs/pr/1/lid.bin", "weights")
+    location = Location("hf://org/model@refs/pr/1/lid.bin")
+    paths = {local_copy(location, "models.language") for _ in range(2)}
+    assert [(path.name, path.read_text()) for path in paths] == [("lid.bin", "weights")]
+    assert len(internet.requests) == 1
+    with pytest.raises(CommonpileError, match=r"models\.language.*local path.*404"):
+        local_copy(Location("https://example.org/none.bin"), "models.language")
