@@ -9,9 +9,10 @@ from pydantic import Field
 
 from commonpile.filters.filter import Filter, Outcome
 from commonpile.filters.redaction import email, ip, phone
-from commonpile.filters.redaction.detector import find_candidates
-from commonpile.filters.redaction.json_text import keep_valid, mask_escapes
-from commonpile.filters.redaction.spans import splice
+from commonpile.filters.redaction.detector import Candidates, find_candidates
+from commonpile.filters.redaction.json_text import mask_escapes, outside_strings
+from commonpile.filters.redaction.spans import Indices, Spans, cut, splice
+from commonpile.text.utf8 import Utf8
 
 Kind = Literal["email", "phone", "ip"]
 DETECTORS = {"email": email.DETECTORS, "phone": phone.DETECTORS, "ip": ip.DETECTORS}
@@ -23,64 +24,78 @@ class Pii(Filter):
 
     def apply(self, batch: pl.DataFrame) -> Outcome:
         """The value counts replacements in all columns."""
-        documents = pl.int_range(batch.height, eager=True)
-        authors = batch.select("authors", owner=documents).explode("authors", empty_as_null=True)
-        columns = [batch["text"], batch["url"], batch["evidence"], batch["metadata"]]
-        columns.append(authors["authors"])
-        owners = pl.concat([documents] * (len(columns) - 1) + [authors["owner"]])
-        searched = [mask_escapes(c) if c.name == "metadata" else c for c in columns]
+        author_counts = batch["authors"].list.len().fill_null(0).to_numpy()
+        authors = batch["authors"].explode(empty_as_null=False, keep_nulls=False)
+        columns = [batch["text"], batch["url"], batch["evidence"], authors, batch["metadata"]]
+        documents = np.arange(batch.height)
+        owners = np.concatenate([*[documents] * 3, documents.repeat(author_counts), documents])
 
-        found = _candidates(pl.concat(searched), self.kinds)
-        found = found.with_columns(owner=owners[found["row"]])
-        spans = _merged(found.filter(pl.col("accepted") | _repeats_the_text(batch.height)))
+        # One search of all columns, since each search has a fixed cost.
+        searched = pl.concat([*columns[:-1], mask_escapes(batch["metadata"])])
+        flat = Utf8.of(searched)
+        found = _candidates(searched, flat, self.kinds)
+        spans, placeholders = _chosen(found, _with_repeats(found, flat, owners, batch.height))
 
-        changes = {}
-        for number, column in enumerate(columns):
-            own = spans.with_columns(pl.col("row") - number * batch.height)
-            own = own.filter(pl.col("row").is_between(0, len(column) - 1))
-            if own.height:
-                own = keep_valid(searched[number], own) if column.name == "metadata" else own
-                changes[column.name] = splice(column, own)
+        changes, first = {"text": batch["text"]}, 0
+        for column in columns:
+            offsets = flat.offsets[first : first + len(column) + 1]
+            first += len(column)
+            own = slice(*np.searchsorted(spans.starts, offsets[[0, -1]]))
+            if own.start < own.stop:
+                replace = _replace_in_json if column.name == "metadata" else _replace
+                part = Utf8(flat.data, offsets)
+                changes[column.name] = replace(column, part, spans.take(own), placeholders[own])
         if "authors" in changes:
-            changes["authors"] = _regrouped(changes["authors"], authors["owner"], batch["authors"])
-        counts = np.bincount(owners[spans["row"]].to_numpy(), minlength=batch.height)
-        return Outcome(pl.Series(counts), changes={"text": batch["text"], **changes})
+            changes["authors"] = _regrouped(changes["authors"], batch["authors"])
+        counts = np.bincount(owners[spans.rows(flat)], minlength=batch.height)
+        return Outcome(pl.Series(counts), changes=changes)
 
 
 def redact(texts: pl.Series, kinds: Iterable[Kind] = ALL_KINDS) -> pl.Series:
     """The texts with placeholders for what the filter would replace. Nulls stay."""
-    return splice(texts, find_spans(texts, kinds))
+    flat = Utf8.of(texts)
+    found = _candidates(texts, flat, kinds)
+    return _replace(texts, flat, *_chosen(found, found.accepted)) if found.accepted.any() else texts
 
 
-def find_spans(texts: pl.Series, kinds: Iterable[Kind] = ALL_KINDS) -> pl.DataFrame:
-    """`row`, `start` and `stop` (in bytes) and `placeholder` of each replacement."""
-    return _merged(_candidates(texts, kinds).filter("accepted"))
+def _candidates(texts: pl.Series, flat: Utf8, kinds: Iterable[Kind]) -> Candidates:
+    detectors = [detector for kind in kinds for detector in DETECTORS[kind]]
+    return find_candidates(texts, flat, detectors)
 
 
-def _candidates(texts: pl.Series, kinds: Iterable[Kind]) -> pl.DataFrame:
-    return find_candidates(texts, [detector for kind in kinds for detector in DETECTORS[kind]])
+def _with_repeats(found: Candidates, flat: Utf8, owners: Indices, text_rows: int) -> np.ndarray:
+    """Beside the text, a number lacks the words that told what it was. The text's verdict holds."""
+    rows = found.spans.rows(flat)
+    redacted, doubtful = (rows < text_rows) & found.accepted, (rows >= text_rows) & ~found.accepted
+    doubtful &= np.isin(owners[rows], owners[rows[redacted]])
+    if not doubtful.any():
+        return found.accepted
+    table = pl.DataFrame({"owner": owners[rows], "match": cut(flat, found.spans), "hit": redacted})
+    repeats = table.select(pl.col("hit").any().over("owner", "match")).to_series().to_numpy()
+    return found.accepted | (doubtful & repeats)
 
 
-def _repeats_the_text(text_rows: int) -> pl.Expr:
-    """Beside the text, a number lacks the words that told what it was."""
-    in_text = pl.col("row") < text_rows
-    return ~in_text & (in_text & pl.col("accepted")).any().over("owner", "match")
+def _chosen(found: Candidates, accepted: np.ndarray) -> tuple[Spans, np.ndarray]:
+    spans, firsts = found.spans.take(accepted).merged()
+    return spans, found.placeholders[accepted][firsts]
 
 
-def _merged(found: pl.DataFrame) -> pl.DataFrame:
-    """Overlapping finds become one span, named after the first and longest."""
-    found = found.sort(
-        "row", "start", "stop", "placeholder", descending=[False, False, True, False]
-    )
-    base = pl.col("row") * 2**32  # puts all texts on one axis
-    reach = (base + pl.col("stop")).cum_max()
-    opens = (base + pl.col("start") >= reach.shift()).fill_null(True)
-    return found.select(
-        pl.col("row", "start", "placeholder").filter(opens),
-        stop=(reach - base).filter(opens.shift(-1, fill_value=True)),
-    )
+def _replace(texts: pl.Series, flat: Utf8, spans: Spans, placeholders: np.ndarray) -> pl.Series:
+    return texts.clone().scatter(*splice(flat, spans, pl.Series(placeholders.tolist())))
 
 
-def _regrouped(names: pl.Series, owners: pl.Series, lists: pl.Series) -> pl.Series:
-    grouped = pl.DataFrame([names, owners]).group_by(owners.name, maintain_order=True).all()
-    return grouped[names.name].zip_with(lists.list.len().fill_null(0) > 0, lists)
+def _replace_in_json(
+    texts: pl.Series, masked: Utf8, spans: Spans, placeholders: np.ndarray
+) -> pl.Series:
+    spans = Spans(spans.starts - masked.offsets[0], spans.stops - masked.offsets[0])
+    masked = Utf8(masked.data[masked.offsets[0] :], masked.offsets - masked.offsets[0])
+    quoted = np.where(outside_strings(masked, spans), '"' + placeholders + '"', placeholders)
+    return _replace(texts, Utf8.of(texts), spans, quoted)
+
+
+def _regrouped(names: pl.Series, lists: pl.Series) -> pl.Series:
+    counts = lists.list.len().fill_null(0)
+    owners = np.arange(len(lists)).repeat(counts.to_numpy())
+    grouped = names.to_frame().group_by(pl.Series("owner", owners), maintain_order=True).all()
+    places = pl.Series(np.maximum((counts > 0).cum_sum().to_numpy().astype(np.int64) - 1, 0))
+    return grouped[names.name][places].zip_with(counts > 0, lists)

@@ -27,9 +27,10 @@ def first_broken(measures: pl.DataFrame, rules: Iterable[Rule], otherwise: str) 
     """Drops by the first broken rule, with its measure. Others get the column `otherwise`."""
     rules = list(rules)
     values = [pl.when(rule.broken).then(rule.value.cast(pl.Float64)) for rule in rules]
+    reasons = [pl.when(rule.broken).then(pl.lit(rule.reason)) for rule in rules]
     found = measures.select(
         value=pl.coalesce(*values, pl.col(otherwise).cast(pl.Float64)),
-        reason=pl.coalesce(pl.when(rule.broken).then(pl.lit(rule.reason)) for rule in rules),
+        reason=pl.coalesce(*reasons, pl.lit(None, pl.String)),
     )
     return Outcome(found["value"], found["reason"])
 

@@ -33,6 +33,8 @@ REDACTED = {
         "⟦one [at] example [dot] com⟧ or ⟦two(at)example.org⟧",
         "mail ⟦one at example dot com⟧ today",
         "https://example.com/?to=⟦one%40example.com⟧",
+        "E<lt>⟦one@example.com⟧E<gt> and $⟦two@example.com⟧$ too",
+        "Author One <⟦one at example.org⟧>",
         "nul\0⟦one@example.com⟧\0",
     ],
     P: [
@@ -58,6 +60,7 @@ REDACTED = {
         "⟦10.0.0.1⟧-⟦10.0.0.9⟧",
         "http://⟦1.2.3.4⟧/ and ⟦5.6.7.8⟧:8080 and ⟦10.1.0.0⟧/16",
         "nameserver ⟦9.9.9.9⟧",
+        "echo +⟦192.168.0.100⟧ > targets",
         "root@⟦198.51.100.2⟧",
         "at ⟦2001:db8::1⟧.",
         "[⟦2001:0db8:85a3:0000:0000:8a2e:0370:7334⟧]:443",
@@ -86,7 +89,7 @@ UNCHANGED = [
     "postgresql://name:word@db.example.com/x",
     "icon@2x.png lodash@4.17.21 getty@tty1.service",
     "@handle and @one.example.com",
-    "look at the dot com boom",
+    "look at the dot com boom, hosted at example.com (at) any time",
 ]
 
 

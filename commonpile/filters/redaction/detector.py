@@ -1,90 +1,70 @@
-"""Search in three steps, each on far less text than the last: runs, shapes, then context."""
+"""Search in three steps, each on far less text than the last: regions, shapes, then context."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from commonpile.filters.redaction.spans import Indices, Runs, cut
+from commonpile.filters.redaction.rules import Rule, judge
+from commonpile.filters.redaction.spans import Indices, Runs, Spans, cut, in_context
 from commonpile.text.utf8 import Utf8
 
-CONTEXT_BYTES = 48
-
-before = pl.col("before").str.contains
-match = pl.col("match").str.contains
-after = pl.col("after").str.contains
-
-_CANDIDATES = pl.Schema(
-    {
-        "row": pl.Int64(),
-        "start": pl.Int64(),
-        "stop": pl.Int64(),
-        "match": pl.String(),
-        "placeholder": pl.String(),
-        "accepted": pl.Boolean(),
-    }
-)
+HINT_REACH_BYTES = 128
 
 
 class Detector(NamedTuple):
     placeholder: str
     where: Runs | str
-    """The runs to search, or a regex that picks whole texts."""
+    """The runs to search, or a quick regex near whose matches to search."""
     shape: str
     """The regex for a candidate."""
-    accept: pl.Expr
-    """Judges a candidate by its `match` and the text `before` and `after` it."""
+    rules: Sequence[Rule]
 
 
-def find_candidates(texts: pl.Series, detectors: Iterable[Detector]) -> pl.DataFrame:
-    """One row for each candidate, accepted or not. `start` and `stop` count bytes in its text."""
-    flat = Utf8.of(texts)
+class Candidates(NamedTuple):
+    """What has the right shape. Each array has one entry for every span."""
+
+    spans: Spans
+    accepted: np.ndarray
+    placeholders: np.ndarray
+
+
+def find_candidates(texts: pl.Series, flat: Utf8, detectors: Sequence[Detector]) -> Candidates:
+    """`flat` is the same texts, and the spans count its bytes."""
     regions: dict[Runs | str, tuple[Indices, pl.Series]] = {}
-    found = [_CANDIDATES.to_frame()]
-    for detector in detectors:
-        if detector.where not in regions:
-            starts, stops = _bounds(detector.where, texts, flat)
-            regions[detector.where] = starts, cut(flat, starts, stops)
-        starts, stops = _matches(*regions[detector.where], detector.shape)
-        if len(starts):
-            found.append(_judged(flat, starts, stops, detector))
-    return pl.concat(found)
+    found, verdicts = [], []
+    for _, where, shape, rules in detectors:
+        if where not in regions:
+            spans = where.find(flat) if isinstance(where, Runs) else _near(where, texts, flat)
+            regions[where] = spans.starts, cut(flat, spans)
+        spans = _matches(*regions[where], shape)
+        found.append(spans)
+        if len(spans.starts):
+            verdicts.append(judge(in_context(flat, spans), rules).to_numpy())
+    placeholders = [detector.placeholder for detector in detectors]
+    return Candidates(
+        Spans(*map(np.concatenate, zip(*found, strict=True))),
+        np.concatenate([np.zeros(0, np.bool_), *verdicts]),
+        np.repeat(np.array(placeholders, object), [len(spans.starts) for spans in found]),
+    )
 
 
-def _bounds(where: Runs | str, texts: pl.Series, flat: Utf8) -> tuple[Indices, Indices]:
-    if isinstance(where, Runs):
-        return where.find(flat)
-    rows = texts.str.contains(where).arg_true().to_numpy()
-    return flat.offsets[rows], flat.offsets[rows + 1]
+def _near(hint: str, texts: pl.Series, flat: Utf8) -> Spans:
+    rows = np.flatnonzero(texts.str.contains(hint).to_numpy() == 1)
+    whole = Spans(flat.offsets[rows], flat.offsets[rows + 1])
+    hints = _matches(whole.starts, cut(flat, whole), hint)
+    return hints.widened(flat, HINT_REACH_BYTES).merged()[0]
 
 
-def _matches(starts: Indices, regions: pl.Series, shape: str) -> tuple[Indices, Indices]:
+def _matches(starts: Indices, regions: pl.Series, shape: str) -> Spans:
     """Polars gives no positions for matches, so they are bracketed with NULs, which are found."""
-    rows = regions.str.contains(shape).arg_true().to_numpy()
+    rows = np.flatnonzero(regions.str.contains(shape).to_numpy()) if len(starts) else starts
     if not len(rows):
-        return starts[:0], starts[:0]
+        return Spans(starts[:0], starts[:0])
     marked = Utf8.of(regions[rows].str.replace_all(shape, "\0${0}\0"))
     marks = np.flatnonzero(marked.data == 0)
     region = np.searchsorted(marked.offsets, marks, side="right") - 1
     earlier_marks = np.arange(len(marks)) - np.searchsorted(region, region)
     bounds = starts[rows][region] + marks - marked.offsets[region] - earlier_marks
-    return bounds[0::2].copy(), bounds[1::2].copy()
-
-
-def _judged(flat: Utf8, starts: Indices, stops: Indices, detector: Detector) -> pl.DataFrame:
-    rows = np.searchsorted(flat.offsets, starts, side="right") - 1
-    firsts, lasts = flat.offsets[rows], flat.offsets[rows + 1]
-    candidates = {
-        "row": rows,
-        "start": starts - firsts,
-        "stop": stops - firsts,
-        "before": cut(flat, np.maximum(starts - CONTEXT_BYTES, firsts), starts),
-        "match": cut(flat, starts, stops),
-        "after": cut(flat, stops, np.minimum(stops + CONTEXT_BYTES, lasts)),
-    }
-    return (
-        pl.DataFrame(candidates)
-        .with_columns(placeholder=pl.lit(detector.placeholder), accepted=detector.accept)
-        .select(_CANDIDATES.names())
-    )
+    return Spans(bounds[0::2].copy(), bounds[1::2].copy())

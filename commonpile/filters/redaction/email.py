@@ -1,57 +1,69 @@
 """What counts as an e-mail address."""
 
-from commonpile.filters.redaction.detector import Detector, after, before, match
+from commonpile.filters.redaction.detector import Detector
+from commonpile.filters.redaction.rules import ANY, WORD_START, accept, case, reject
 from commonpile.filters.redaction.spans import Runs
 
 PLACEHOLDER = "<EMAIL_ADDRESS>"
 
 # Latin, Greek and Cyrillic. Scripts without spaces would take the sentence around the address.
-_LETTER = r"A-Za-zÀ-ÖØ-öø-ɏͰ-ӿḀ-ỿ"
-_WORD = rf"[{_LETTER}0-9]"
-_LOCAL = rf"{_WORD}(?:[{_LETTER}0-9_%+-]|\\_|[.']+{_WORD})*\.?"
-_SHARED_LOCAL = rf"\\?\{{(?:[{_LETTER}0-9_.,;| -]|\\_)+\\?\}} ?"  # {ann, bob}@ in a paper
+_WORD = "[A-Za-z0-9À-ÖØ-öø-ɏͰ-ӿḀ-ỿ]"
+_LOCAL = rf"{_WORD}(?:{_WORD}|[_%+-]|\\_|[.']+{_WORD})*\.?"
+_SHARED_LOCAL = rf"\\?\{{(?:{_WORD}|[_.,;| -]|\\_)+\\?\}} ?"  # {one, two}@ in a paper
 _LABEL = rf"{_WORD}+(?:[_-]+{_WORD}+)*"
-_DOMAIN = rf"(?:{_LABEL}\.)+(?:xn--[a-z0-9]+|[{_LETTER}]{{2,}})"
-_COMMON_ENDING = "(?i:com|org|net|edu|gov|mil|int|info|biz|name|example|[a-z]{2})"
-_NOT_A_DOMAIN = (
-    r"\.(?:png|jpe?g|gif|svg|webp|ico|pdf|txt|html?|xml|json|ya?ml|conf|js|ts|css|cpp|so|"
-    r"service|socket|timer|target|mount|slice|scope|device|path|UTF|utf|ISO)$"
+# A change of case ends the address, as in Pod's `one@example.comE<gt>`.
+_DOMAIN = rf"(?:{_LABEL}\.)+(?:xn--[a-z0-9]+|[A-Z]{{2,}}|[A-Za-z][a-z]+|[а-я]{{2,}})"
+_COMMON_ENDING = "(?i-u:com|org|net|edu|gov|mil|int|info|biz|name|example|[a-z]{2})"
+
+_FILE = case(
+    match=rf"{ANY}\.(?:png|jpe?g|gif|svg|webp|ico|pdf|txt|html?|xml|json|ya?ml|conf|js|ts|css|cpp|"
+    "service|socket|timer|target|mount|slice|scope|device|path|UTF|utf|ISO)"
+)
+_LOGINS = (
+    case(match=f"git@{ANY}"),
+    case(after=r":(?:~|/[^/]|[A-Za-z0-9_.-]*[$#] |[A-Za-z0-9_.-]+/)| [~/][!-~]*[$#]"),
+    case(before=r"^|\n", after="[$#] "),
+    case(
+        before=rf"{WORD_START}(?:ssh|sftp|mosh|ssh-copy-id)(?: +-[A-Za-z]+(?: +[0-9~/.][!-~]*)?)* +"
+    ),
+    case(before=r"(?:tps?|ssh|sql|gres|db|dis|amqp)://(?:[A-Za-z0-9_.-]*:)?"),
+)
+_RULES = (
+    reject(
+        _FILE,
+        *_LOGINS,
+        case(match=rf"{ANY}@(?:self|this|np|torch)\.{ANY}"),  # a matrix product
+        case(before=r"\\", match=f"[nt]@{ANY}"),  # a decorator in a string
+    ),
+    accept(case(match=rf"{ANY}\.{_COMMON_ENDING}")),
+    # With a rare ending, these are more likely to be code: `a@b.transpose()`.
+    reject(case(match=rf".@{ANY}|{ANY}@.\.{ANY}"), case(after=r"[(\[_0-9]|[A-Z][a-z]")),
 )
 
-_well_known = match(rf"\.{_COMMON_ENDING}$")
-# Matrix products: `x@self.weight`, `a@b.transpose()`.
-_code = match(r"@(?:self|this|np|torch)\.") | (
-    ~_well_known & (match(r"^.@|@.\.|\.[a-z]+[A-Z][A-Za-z]*$") | after(r"^[(\[_0-9]"))
-)
-_login = (
-    match(r"^git@")
-    | after(r"^:(?:~|/[^/]|[\w./-]*[$#]|[\w.-]+/)|^[$#] |^ [~/]\S*\]?[$#]")
-    | before(
-        r"(?-u:\b)(?:ssh|sftp|mosh|ssh-copy-id)(?: +-[A-Za-z]+(?: +[^ \n]*[^A-Za-z \n][^ \n]*)?)* +$"
-    )
-    | before(r"://(?:[^\s/:@]*:)?$") & ~before(r"mailto://$")
-)
-_escaped_decorator = before(r"\\$") & match(r"^[nt]@")
-
-_AT = r"(?: ?[\[({<](?i:at)[\])}>] ?|%40|&#0?64;|&#x40;|＠)"
-_DOT = r"(?: ?[\[({<](?i:dot)[\])}>] ?| (?:dot|DOT) )"
+_AT = r" ?[\[({<](?:at|AT)[\])}>] ?|%40|&#64;|＠| (?:at|AT) "
+_DOT = r"(?: ?[\[({<](?:dot|DOT)[\])}>] ?| (?:dot|DOT) )"
 _DISGUISED = (
-    rf"{_LOCAL}(?:{_DOT}{_LOCAL})*"
-    rf"(?:{_AT}(?:{_LABEL}(?:\.|{_DOT}))+| (?:at|AT) (?:{_LABEL}(?:\.|{_DOT}))*{_LABEL}{_DOT})"
-    rf"{_COMMON_ENDING}(?-u:\b)"
+    rf"{_LOCAL}(?:{_DOT}{_LOCAL})*(?:{_AT})(?:{_LABEL}(?:\.|{_DOT}))+{_COMMON_ENDING}(?-u:\b)"
+)
+# Plain strings only, which the regex engine finds many bytes at a time.
+_DISGUISE_HINT = r"(?:at|AT)[\])}>]|dot |DOT |%40|&#64;|＠|(?:com|org|net|edu)>"
+_DISGUISED_RULES = (
+    reject(_FILE, case(match=f"{ANY} at (?:the|a|this|that|each) dot {ANY}")),
+    accept(case(before="<", after=">")),
+    reject(case(match=rf"{ANY} (?:at|AT) [A-Za-z0-9_.-]+")),  # "hosted at example.com"
 )
 
 DETECTORS = (
     Detector(
         PLACEHOLDER,
-        Runs("@", bytes(byte for byte in range(256) if byte not in b"\n\0"), 1, 6),
+        Runs("@", bytes(byte for byte in range(256) if byte != ord("\n")), 1, 6),
         rf"(?:{_LOCAL}|{_SHARED_LOCAL})(?:\\?@{_DOMAIN})+",  # two may have run together
-        ~(match(_NOT_A_DOMAIN) | _code | _login | _escaped_decorator),
+        _RULES,
     ),
     Detector(
         PLACEHOLDER,
-        r"(?:at|AT|dot|DOT)[\])}>] ?[A-Za-z0-9]| (?:dot|DOT) |%40|&#0?64;|&#x40;|＠",
+        _DISGUISE_HINT,
         _DISGUISED,
-        ~match(rf"{_NOT_A_DOMAIN}| at (?:the|a|this|that|each) dot |^git%40"),
+        _DISGUISED_RULES,
     ),
 )

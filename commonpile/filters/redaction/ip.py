@@ -1,52 +1,60 @@
 """What counts as an IP address. Loopback, unspecified addresses and netmasks name nobody."""
 
-from commonpile.filters.redaction.detector import Detector, after, before, match
+from commonpile.filters.redaction.detector import Detector
+from commonpile.filters.redaction.phone import NUMBERS
+from commonpile.filters.redaction.rules import ANY, WORD_START, accept, case, reject
 from commonpile.filters.redaction.spans import Runs
 
 PLACEHOLDER = "<IP_ADDRESS>"
 
-_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-_LARGE = "(?:[4-9][0-9]|[12][0-9][0-9])"
+_NO_OCTET = "(?:0[0-9]+|25[6-9]|2[6-9][0-9]|[3-9][0-9]{2}|[0-9]{4,})"
+_LARGE = "(?:[4-9][0-9]|[12][0-9]{2})"
+_HEAD, _TAIL = r"(?:[0-9]+\.)*", r"(?:\.[0-9]+)*"
 
-_valid = match(rf"^{_OCTET}(?:\.{_OCTET}){{3}}$") & ~match(r"^(?:0|127|255)\.")
-_whole = ~before(r"[A-Za-z0-9_]$|[A-Za-z0-9]\.$") & ~after(r"^[A-Za-z_]")
-_numbering = before(
-    r"(?i-u)(?:\b|_)(?:v|ver|versions?|release|rev|revision|build|firmware|kernel|linux|sections?|"
-    r"sec|chapter|clause|paragraph|table|figure|fig|appendix|annex|oid|ec)[._:=\s\x22'(]*$"
-    r"|(?u:§)\s*$|[a-z0-9][=<>~]=$"
+_NEVER = reject(
+    case(before=r"[A-Za-z0-9_]|[A-Za-z0-9]\."),  # part of something longer
+    case(after="[A-Za-z_(]"),
+    case(match=rf"{_HEAD}{_NO_OCTET}{_TAIL}|(?:0|127|255){_TAIL}|[0-9]+(?:\.[0-9]+){{4,}}"),
+    case(
+        before=WORD_START
+        + r"(?i-u:v|ver|versions?|release|rev|revision|build|firmware|kernel|linux|sections?|sec|"
+        r"chapter|clause|paragraph|table|figure|fig|appendix|annex|oid|ec)[._:=\s\x22'(]*"
+        r"|§\s*|[a-z0-9][<>~]="
+    ),
+    case(before=r"\(see |[a-z0-9]==|[A-Za-z]-", match=rf"[0-9]{{1,2}}{_TAIL}"),
 )
 # Versions and section numbers have small parts, so those need a sign that an address is meant.
-_distinctive = match(
-    rf"^[0-9]{{3}}\.|^10\.0\.|^8\.8\.[48]\.[48]$|^(?:{_LARGE}|[23][0-9]|10)\.(?:.*\.)?{_LARGE}(?:\.|$)"
-    rf"|\.{_LARGE}\.(?:.*\.)?{_LARGE}(?:\.|$)"
-) & ~before(r"[A-Za-z]-$")
-_named = (
-    before(
-        r"(?i-u)(?:\b|_)(?:ips?|ipv4|inet|addr|address(?:es)?|dns|nameservers?|ping|traceroute|"
-        r"host|gateway|gw|router|proxy|via|src|dst|[sd]addr|peer|remote|ssh|telnet)"
-        r"(?:\b|_)[ -/:-~]{0,16}$|(?:://|[a-z0-9]@|user(?:[ _]talk)?:|contributions/)$"
-    )
-    | after(r"^(?::[0-9]{2,5}|/(?:8|[12][0-9]|3[0-2]))(?:[^0-9.]|\.?$|\.\s)")
-    | before("^$") & after("^$")  # a wiki's anonymous author
+_LIKELY = accept(
+    case(match=rf"[0-9]{{3}}{_TAIL}|10\.(?:0|[0-9]+\.0){_TAIL}|8\.8\.[48]\.[48]"),
+    case(match=rf"(?:{_LARGE}|[23][0-9]|10)\.{_HEAD}{_LARGE}{_TAIL}"),
+    case(match=rf"{_HEAD}{_LARGE}\.{_HEAD}{_LARGE}{_TAIL}"),
+    case(
+        before=WORD_START
+        + r"(?i-u:ips?|ipv4|inet|addr|address(?:es)?|dns|nameservers?|ping|traceroute|host|gateway|"
+        r"gw|router|proxy|via|src|dst|[sd]addr|peer|remote|broadcast|ssh|telnet)"
+        r"(?: [a-z]{1,8})?[ \t:=\x22'`(\[]+"
+    ),
+    case(before=r"//|[a-z0-9]@|(?i-u:user(?:[ _]talk)?:|contributions/)"),
+    case(after=r"(?::[0-9]{2,5}|/(?:8|[12][0-9]|3[0-2]))(?:[^0-9.]|\.?$|\.\s)"),
+    case(before="^", after="$"),  # a wiki's anonymous author
 )
 
 _GROUP = "[0-9a-fA-F]{1,4}"
-_GROUPS = rf"{_GROUP}(?::{_GROUP}){{0,6}}"
-_valid_v6 = match(rf"^(?:{_GROUP}(?::{_GROUP}){{7}}|{_GROUPS}::(?:{_GROUPS})?)$")
-# Only the ranges in use, which leaves out `a::b` and the slice `[2000::2]`.
-_assigned_v6 = match(r"^(?i:[23][0-9a-f]{3}:[0-9a-f]|f[cd][0-9a-f]{2}:|f[ef][0-9a-f]0:|64:ff9b:)")
+# Only the ranges in use, which leaves out `a::b`, times and hardware addresses.
+_FIRST_GROUP = "(?i-u:[23][0-9a-f]{3}|f[cd][0-9a-f]{2}|f[ef][0-9a-f]{2}|64:ff9b)"
+_VERSION_6 = accept(
+    case(match=f"{_FIRST_GROUP}(?::{_GROUP}){{7}}"),
+    case(
+        match=rf"{_FIRST_GROUP}(?::{_GROUP}){{1,6}}::{ANY}|[fF][c-fC-F][0-9a-fA-F]{{2}}::[^\x02]+"
+    ),
+)
 
 DETECTORS = (
-    Detector(
-        PLACEHOLDER,
-        Runs(".", b"0123456789", 3, 7),
-        r"[0-9]+(?:\.[0-9]+){3,}",
-        _valid & _whole & ~_numbering & (_distinctive | _named),
-    ),
+    Detector(PLACEHOLDER, NUMBERS, r"[0-9]+(?:\.[0-9]+){3,}", (_NEVER, _LIKELY)),
     Detector(
         PLACEHOLDER,
         Runs(":", b"0123456789abcdefABCDEF.", 2, 7),
-        rf"[0-9a-fA-F]{{2,}}(?:::?[0-9a-fA-F]+)+(?:::|(?:\.[0-9]+){{3}})?",
-        (_valid_v6 | match(r"::.*\.")) & _assigned_v6 & _whole & ~after(r"^\("),
+        r"[0-9a-fA-F]{2,}(?:::?[0-9a-fA-F]+)+(?:::|(?:\.[0-9]+){3})?",
+        (_NEVER, _VERSION_6),
     ),
 )

@@ -1,68 +1,68 @@
 """What counts as a phone number: a distinctive layout, or any layout after a word like "Tel"."""
 
-import polars as pl
-
-from commonpile.filters.redaction.detector import Detector, after, before, match
+from commonpile.filters.redaction.detector import Detector
+from commonpile.filters.redaction.rules import ANY, WORD_START, accept, case, reject
 from commonpile.filters.redaction.spans import Runs
 
 PLACEHOLDER = "<PHONE_NUMBER>"
 
-# The bytes past ASCII spell the no-break space, the typeset hyphens and the en dash.
-_RUNS = Runs("0123456789", " +-./()\xa0‐‑‒–".encode(), 7, 7)
-_DASH = "[-‐‑‒–]"
+NUMBERS = Runs("0123456789", " +-./()\xa0‐‑‒–".encode(), 4, 7)
+"""Phone numbers and IPv4 addresses both lie in these, so one scan serves both."""
+
 _GAP = "[-‐‑‒–. \xa0]"
 _NORTH_AMERICAN = (
     rf"(?:\+?1{_GAP}?)?(?:\([0-9]{{3}}\){_GAP}?|[0-9]{{3}}(?:{_GAP}|/))[0-9]{{3}}{_GAP}[0-9]{{4}}"
 )
-_INTERNATIONAL = rf"(?:\(\+[1-9][0-9]{{0,2}}\)|\+[1-9][0-9]*)(?:{_GAP}?\([0-9]{{1,4}}\) ?[0-9]+|{_GAP}[0-9]+){{0,5}}"
+_INTERNATIONAL = (
+    rf"(?:\(\+[1-9][0-9]{{0,2}}\)|\+[1-9][0-9]{{0,2}})"
+    rf"(?:(?:{_GAP}|{_GAP}?\([0-9]{{1,4}}\) ?)[0-9]+){{1,5}}|\+[1-9][0-9]{{10,}}"
+)
 _NATIONAL = (
     r"\(0[1-9][0-9]{0,3}\) ?[0-9]{3,4}[ -]?[0-9]{3,4}"
     r"|0[1-9](?:[0-9] [0-9]{4}|[0-9]{2} [0-9]{3}) [0-9]{4}"
 )
+_FICTIONAL = "555[-‐‑‒–][0-9]{4}"
+_ANY_LAYOUT = rf"\+?\(?[0-9](?:(?:{_GAP}|/| ?\(|\)[ -]?)?[0-9]){{6,}}"
+_DIGIT = r"(?:[^0-9\x02]*[0-9])"
 
-_named = before(
-    r"(?i-u)(?:\b|_)(?:tel|tele?fon[eo]?|(?:tele|cell)?phone|(?:tele)?fax|mobile|whatsapp|hotline)"
-    r"(?:[ _]?(?:number|no|nr|#))?(?: is| at| on)?[.:=\s\x22'*]*$"
-    r"|\b(?:call|dial|text|reach|contact)(?: (?:me|us|him|her|them))?(?: at| on)? $"
+_NEVER = reject(
+    case(before=r"[A-Za-z0-9_]|[0-9][.:]|[A-Za-z0-9]-|:\s*-"),  # part of something longer
+    case(after=r"[A-Za-wyz0-9_%]|x[^0-9]|[-.:][0-9]"),
+    case(match=f"{_DIGIT}{{0,6}}|{_DIGIT}{{16,}}"),
+    case(match=r"\+?[0-9]+\.[0-9]+|\+?[0-9]{1,3}(?:\.[0-9]{1,3}){3}"),
+    case(match=rf"(?:(?:19|20)[0-9]{{2}}[-./][01]?[0-9][-./][0-3]?[0-9](?: {ANY})?)"),
+    case(match=r"[0-3]?[0-9][-./][0-3]?[0-9][-./](?:19|20)[0-9]{2}"),
 )
-_other_number = before(
-    r"(?i-u)\b(?:isbn(?:-1[03])?|issn|doi|pp?|pages?|serial|part|order|invoice|patent|case|docket|"
-    r"model|version|id|sku|no)(?: number| no)?[.:#\s\x22]*$|\b10\.[0-9]{4,5}/[!-~]*$"
-)
-_whole = ~before(r"[A-Za-z0-9_]$|[0-9][.,:]$|[A-Za-z0-9]-$") | (
-    before(r"[0-9]{4},$") & ~match(r"\.")
-)
-_whole &= ~after(r"^(?:[A-Za-wyz0-9_%]|x[^0-9]|[-.:][0-9])")
-_in_a_table = before(r"[0-9] +$") | after(r"^ +[0-9]")
-_digits = pl.col("match").str.count_matches("[0-9]")
-_date = match(
-    r"^(?:(?:19|20)[0-9]{2}[-./][01]?[0-9][-./]|[0-3]?[0-9][-./][0-3]?[0-9][-./](?:19|20))"
-)
-
-_distinctive = (
-    pl.when(match(r"^\(?\+"))
-    .then(
-        _digits.is_between(10, 15)
-        & match(r"^\(?\+(?:[1-9][0-9]{0,2}[^0-9]|1[2-9][0-9]{9}$|[2-9][0-9]{10,12}$)")
-        & ~match(r"^\+[0-9]+\.[0-9]+(?:$|[^.0-9])")
-        & ~before(r"[)\]]$")
+_NAMED = accept(
+    case(
+        before=WORD_START
+        + r"(?i-u:(?:tel|tele?fon[eo]?|(?:tele|cell)?phone|(?:tele)?fax|mobile|whatsapp|hotline)"
+        r"(?:[ _]?(?:number|no|nr|#))?(?: is| at| on)?[.:=\s\x22'*]*"
+        r"|(?:call|dial|(?:call|text|reach|contact) (?:me|us|him|her|them))(?: at| on)? )"
     )
-    .when(match(r"^[0-9 ]+$"))
-    .then(match(r"^0|^(?:1 )?(?:800|555) | 555 ") & ~_in_a_table)
-    .otherwise(~match(r"^[0-9]{3}(?:\.[0-9]{3}[^.]|[^.0-9][0-9]{3}\.| [0-9]{3}–|–[0-9]{3} )"))
 )
+_OTHER_NUMBERS = reject(
+    case(
+        before=WORD_START
+        + r"(?i-u:isbn(?:-1[03])?|issn|doi|pp?|pages?|serial|part|order|invoice|patent|case|docket|"
+        r"model|version|id|sku|no)(?i-u: number| no)?[.:#\s\x22]*|10\.[0-9]{4,5}/[!-~]*"
+    ),
+    case(match=rf"\(?\+{_DIGIT}{{0,9}}|\+1[01][0-9]+|\+[0-9]{{14,}}|\+[0-9]+\.[0-9]+[^.0-9]{ANY}"),
+    case(before=r"[)\]]", match=rf"\+{ANY}"),  # a sum
+    # Rows of a table, and a decimal beside an integer.
+    case(before="[0-9] +", match="[0-9 ]+"),
+    case(match="[0-9 ]+", after=" +[0-9]"),
+    case(match=rf"[0-9]+\.[0-9]+[^.0-9]{ANY}|[0-9]+[^.0-9][0-9]+\.[0-9]+|[0-9]+ [0-9]+–{ANY}"),
+)
+_TOLL_FREE_OR_FICTIONAL = accept(case(match=f"(?:1 )?(?:800|555) {ANY}|{ANY} 555 {ANY}"))
+_PLAIN_NUMBERS = reject(case(match="[1-9][0-9 ]+|[0-9]+–[0-9]+ [0-9]+"))
 
 DETECTORS = (
     Detector(
         PLACEHOLDER,
-        _RUNS,
-        rf"{_NORTH_AMERICAN}|{_INTERNATIONAL}|{_NATIONAL}|555{_DASH}[0-9]{{4}}",
-        _whole & _digits.is_between(7, 15) & (_named | _distinctive & ~_other_number),
+        NUMBERS,
+        f"{_NORTH_AMERICAN}|{_INTERNATIONAL}|{_NATIONAL}|{_FICTIONAL}",
+        (_NEVER, _NAMED, _OTHER_NUMBERS, _TOLL_FREE_OR_FICTIONAL, _PLAIN_NUMBERS),
     ),
-    Detector(
-        PLACEHOLDER,
-        _RUNS,
-        rf"\+?(?:\([0-9]+\) ?)?[0-9]+(?:(?:{_GAP}|/| ?\([0-9]+\) ?)[0-9]+)*",
-        _named & _whole & _digits.is_between(7, 15) & ~_date & ~match(r"^[0-9]+\.[0-9]+$"),
-    ),
+    Detector(PLACEHOLDER, NUMBERS, _ANY_LAYOUT, (_NEVER, _NAMED)),
 )

@@ -1,0 +1,27 @@
+"""Three rules of C4 (Raffel et al., 2020) that mark a web page as a template, a stub or code."""
+
+import polars as pl
+
+from commonpile.filters.filter import Filter, Outcome
+from commonpile.filters.verdicts import at_most, first_broken
+
+MARKS = {
+    "javascript": ("mentions javascript", "(?i-u)javascript"),
+    "lorem_ipsum": ("has lorem ipsum", "(?i-u)lorem ipsum"),
+    "curly_bracket": ("has a curly bracket", r"\{"),
+}
+
+
+class C4(Filter):
+    javascript: bool = True
+    lorem_ipsum: bool = True
+    curly_bracket: bool = True
+
+    def apply(self, batch: pl.DataFrame) -> Outcome:
+        """The value is how often the mark occurs."""
+        chosen = {name: mark for name, mark in MARKS.items() if getattr(self, name)}
+        counts = {
+            name: pl.col("text").str.count_matches(regex) for name, (_, regex) in chosen.items()
+        }
+        rules = [at_most(name, 0, reason) for name, (reason, _) in chosen.items()]
+        return first_broken(batch.with_columns(**counts, none=0), rules, otherwise="none")
