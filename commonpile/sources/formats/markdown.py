@@ -1,0 +1,31 @@
+"""Markdown is already fit to read, except for its addresses and images."""
+
+import re
+
+_TARGET = r"\((?:[^()\s]++|\([^()\s]*+\))*+(?: \"[^\"\n]*+\")?\)"
+_INLINE = re.compile(
+    r"``?[^`]++``?|\$\$?[^$]++\$"
+    rf"|!?\[(?P<link>[^][]*+)\]{_TARGET}"
+    r"|\*(?<![\w*]\*)\*{0,2}+(?P<emphasis>[^\s*][^*]*+)(?<!\s)\*{1,3}+(?!\w)"
+    r"|\\(?P<escaped>[*_`])"
+)
+_IMAGE = rf"!\[[^][\n]*+\](?:{_TARGET}|\[[^][\n]*+\])"
+_DECORATION = re.compile(
+    r"^ *+(?P<fence>```|~~~).*?(?:^ *+(?P=fence)|\Z)"
+    rf"|(?P<unwanted>\[{_IMAGE}\](?:{_TARGET}|\[[^][\n]*+\])|{_IMAGE}|<!--.*?(?:-->|\Z)"
+    r"|</?(?:a|p|div|img|picture|source|br|h[1-6]|center|span|details|summary)(?: [^<>]*+|/)?>"
+    r"|^\.\. (?:\|[^|\n]++\| )?image::[^\n]*+(?:\n[ \t]++[^\n]++)*+|^(?:\|[^|\s][^|\n]*+(?<! )\| ?)++$)",
+    re.MULTILINE | re.DOTALL,
+)
+_BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n){2,}+")
+
+
+def inline_markdown_to_text(text: str) -> str:
+    """A comment without its link addresses and emphasis marks. Code and maths stay as written."""
+    return _INLINE.sub(lambda found: found[found.lastgroup or 0], text).strip()
+
+
+def without_badges(readme: str) -> str:
+    """A README, in Markdown or reStructuredText, without images and the HTML that places them."""
+    text = _DECORATION.sub(lambda found: "" if found["unwanted"] else found[0], readme)
+    return _BLANK_LINES.sub("\n\n", text).strip()

@@ -1,0 +1,100 @@
+"""Python Enhancement Proposals, from a checkout or an archive of the python/peps repository."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from email.parser import HeaderParser
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from commonpile.documents import Document
+from commonpile.sources.formats.archives import is_archive, members, without_compression
+from commonpile.sources.formats.dates import iso_date
+from commonpile.sources.formats.handles import people_in
+from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
+
+if TYPE_CHECKING:
+    from commonpile.files.downloader import Downloader
+
+_FILE = re.compile(r"(?:^|/)pep-\d{4}\.(?:rst|txt)$")
+# The statement runs to the next heading, footnote, target or comment.
+_COPYRIGHT = re.compile(
+    r"^ *+(?:Copyright(?:(?: and |/)Licen[cs]e)?) *+\n(?:[ =~^*'\"-]*+\n)++"
+    r"(?P<statement>(?:(?!\.\.|\f|.*+\n[=~-]{3}).*+\n)*+)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_DEDICATION = re.compile(
+    r"\b(?:this (?:document|pep|work)) (?:is|has been) (?:hereby )?(?:placed )?in(?:to)? the public domain",
+    re.IGNORECASE,
+)
+
+
+class PythonEnhancementProposals(Reader):
+    expects: ClassVar[str] = "pep-NNNN.rst files, or an archive of the python/peps repository"
+
+    ref: str = "main"
+    """The branch or commit to fetch."""
+    base_url: str = "https://api.github.com/repos/python/peps"
+
+    def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
+        repository = self.base_url.rstrip("/")
+        commit = downloader.get(f"{repository}/commits/{self.ref}").json()["sha"]
+        return [RemoteFile("peps.tar.gz", f"{repository}/tarball/{commit}", revision=commit)]
+
+    def dumps(self, names: Sequence[str]) -> Iterator[Dump]:
+        for name in names:
+            is_repository = is_archive(name) and "pep" in Path(name).name.lower()
+            if is_repository or _FILE.search(without_compression(name)):
+                yield Dump((name,))
+
+    def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        [(name, path)] = files.items()
+        for position, (_, stream) in enumerate(members(path, _FILE.search, name), 1):
+            content = stream.read()
+            yield Record(name, position, len(content), content)
+
+    def parse(self, record: Record) -> Iterable[Document]:
+        from commonpile.sources.formats.restructured_text import rst_to_text
+
+        source = record.payload.decode("utf-8-sig").replace("\r\n", "\n")
+        head, _, body = source.lstrip().partition("\n\n")
+        header = {
+            key: " ".join(value.split()) for key, value in HeaderParser().parsestr(head).items()
+        }
+        if not header.get("PEP", "").isdecimal() or "Title" not in header:
+            raise UnreadableRecordError("it does not start with the PEP and Title headers")
+        number = int(header["PEP"])
+        facts = {
+            key: header[key] for key in ("Status", "Type", "Python-Version") if header.get(key)
+        }
+        parts = (
+            f"PEP {number} – {header['Title'].replace('``', '`')}",
+            "\n".join(f"{key}: {value}" for key, value in facts.items()),
+            rst_to_text(body),
+        )
+        license, evidence = _license(body)
+        return [
+            Document(
+                id=f"pep-{number:04}",
+                text="\n\n".join(filter(None, parts)),
+                url=f"https://peps.python.org/pep-{number:04}/",
+                license=license,
+                evidence=evidence,
+                authors=people_in(header.get("Author", "")),
+                created=iso_date(header.get("Created")),
+                metadata={key.lower(): value for key, value in facts.items()},
+            )
+        ]
+
+
+def _license(body: str) -> tuple[str | None, str]:
+    """The last Copyright section is the PEP's own: earlier ones are in examples."""
+    sections = _COPYRIGHT.findall(body + "\n")
+    statement = " ".join(sections[-1].split()) if sections else ""
+    if not statement:
+        return None, "the PEP has no Copyright section, or an empty one"
+    evidence = f"Copyright section: {statement[:400]}"
+    if "open publication licen" in statement.lower():
+        return "OPUBL-1.0", evidence
+    if _DEDICATION.search(statement):
+        return "LicenseRef-PublicDomain" + " OR CC0-1.0" * ("CC0" in statement), evidence
+    return None, evidence
