@@ -2,8 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,11 @@ from numpy.typing import NDArray
 
 from commonpile.files.checksums import remembered_sha256_of
 from commonpile.files.locations import local_copy
-from commonpile.filters.classifiers.embedding import Embedding, Workspace, embed
-from commonpile.filters.classifiers.fasttext_file import read_header
+from commonpile.filters.classifiers.embedding import Embedder, Tables
+from commonpile.filters.classifiers.fasttext_file import Header, read_header
 from commonpile.filters.classifiers.folding import fold
 from commonpile.filters.classifiers.losses import scores_of
-from commonpile.filters.classifiers.lowercase import with_irregulars_lowered
-from commonpile.filters.classifiers.prepared import prepared
-from commonpile.filters.classifiers.vocabulary import Vocabulary
+from commonpile.filters.classifiers.prepared import Arrays, prepared
 from commonpile.recipe.settings import Location
 from commonpile.text.sentences import Spans, whole_texts
 from commonpile.text.utf8 import Utf8
@@ -30,41 +28,35 @@ _loading = threading.Lock()
 class _Group(threading.local):
     """Models that share one pass over the text. Each thread gets a word cache of its own."""
 
-    def __init__(self, embedding: Embedding, heads: list[tuple[str, NDArray, NDArray]]) -> None:
-        self._embedding, self._heads = embedding, heads
-        self._workspace = Workspace.of(embedding)
+    def __init__(self, headers: list[Header], arrays: Arrays, lowercase: bool) -> None:
+        self._headers, self._arrays = headers, arrays
+        tables = Tables(*(arrays[name] for name in Tables._fields))
+        self._embedder = Embedder(headers[0].features, tables, lowercase)
 
-    def scores(self, data: NDArray[np.uint8], spans: Spans) -> list[NDArray[np.float64]]:
-        means = embed(self._embedding, self._workspace, data, spans)
-        scores = []
-        for index, (loss, head, labels) in enumerate(self._heads):
-            own = means[:, self._embedding.owners == index]
+    def scores(self, data: NDArray[np.uint8], spans: Spans) -> Iterator[NDArray[np.float64]]:
+        means = self._embedder.means(data, spans)
+        for index, header in enumerate(self._headers):
+            own = np.ascontiguousarray(means[:, self._arrays["owners"] == index])
             # Unlike a BLAS product, einsum rounds a row alike in batches of any size.
-            logits = np.einsum("rc,cl->rl", np.ascontiguousarray(own), head)
-            scores.append(np.where(np.isnan(own).any(axis=1), 0, scores_of(loss, logits, labels)))
-        return scores
+            logits = np.einsum("rc,cl->rl", own, self._arrays[f"head_{index}"])
+            scores = scores_of(header.loss, logits, self._arrays[f"labels_{index}"])
+            yield np.where(np.isnan(own).any(axis=1), 0, scores)
 
 
 @lru_cache(maxsize=32)
 def _groups(
     files: tuple[tuple[Path, str], ...], labels: tuple[str, ...], setting: str, lowercase: bool
 ) -> list[_Group]:
-    headers = {path: read_header(path) for path, _ in files}
     checksums = dict(files)
+    headers = {path: read_header(path) for path in checksums}
     alike = defaultdict(list)
     for path, header in headers.items():
         alike[header.features if header.kept_buckets < 0 else path].append(path)
     groups = []
     for paths in alike.values():
-        key = ["fasttext", [checksums[path] for path in paths], labels, lowercase]
-        arrays = prepared(key, lambda paths=paths: fold(paths, labels, setting, lowercase))  # type: ignore[misc]
-        tables = (arrays[name] for name in Embedding._fields[2:])
-        embedding = Embedding(headers[paths[0]].features, Vocabulary.within(arrays), *tables)
-        heads = [
-            (headers[path].loss, arrays[f"head_{index}"], arrays[f"labels_{index}"])
-            for index, path in enumerate(paths)
-        ]
-        groups.append(_Group(embedding, heads))
+        key = ["fasttext", [checksums[path] for path in paths], labels]
+        arrays = prepared(key, partial(fold, paths, labels, setting))
+        groups.append(_Group([headers[path] for path in paths], arrays, lowercase))
     return groups
 
 
@@ -83,7 +75,6 @@ class Classifier:
         label_setting: str,
         lowercase: bool = False,
     ) -> None:
-        self._lowercase = lowercase
         with _loading:
             paths = [local_copy(model, model_setting) for model in models]
             for path in paths:
@@ -93,7 +84,7 @@ class Classifier:
 
     def score_texts(self, texts: pl.Series) -> pl.Series:
         """Scores each text as one line, without the white space at its ends."""
-        flat = Utf8.of(with_irregulars_lowered(texts) if self._lowercase else texts)
+        flat = Utf8.of(texts)
         return pl.Series("score", self.score_spans(flat.data, whole_texts(flat)))
 
     def score_spans(self, data: NDArray[np.uint8], spans: Spans) -> NDArray[np.float64]:

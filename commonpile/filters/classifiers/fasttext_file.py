@@ -4,21 +4,25 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-import polars as pl
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from commonpile.errors import CommonpileError
+from commonpile.filters.classifiers.rows import read_only
 from commonpile.text.masks import lean_kernel
+from commonpile.text.utf8 import Utf8
+
+LABEL_PREFIX = "__label__"
 
 _MAGIC, _SUPERVISED = 793712314, 3
 _LOSSES = {1: "hs", 2: "ova", 3: "softmax", 4: "ova"}  # negative sampling predicts as ova does
 _ENTRY_TAIL = 10  # after a word: a zero, an eight-byte count and a one-byte type
 _CENTROIDS = 256
+_LONGEST_NGRAM = 100
 _CHUNK_VALUES = 1 << 17
 
 
@@ -70,8 +74,9 @@ class Matrix:
 @dataclass(frozen=True)
 class FastTextFile:
     header: Header
-    words: pl.Series
-    labels: pl.Series
+    entries: Utf8
+    """The words, and after them the labels."""
+    labels: list[str]
     label_counts: list[int]
     kept_buckets: NDArray[np.int32]
     """Pairs of a bucket and its row after the words' rows."""
@@ -109,8 +114,11 @@ def read_model(path: Path) -> FastTextFile:
         _require(input.shape == (header.words + buckets, output.shape[1]))
         _require(output.shape[0] == header.labels)
         _require(((kept >= 0) & (kept < [header.features.buckets, buckets])).all())
-    words, labels = entries[: header.words], entries[header.words :]
-    return FastTextFile(header, words, labels, label_counts, kept, input, output)
+    labels = [
+        entries.data[start:stop].tobytes().decode(errors="replace").removeprefix(LABEL_PREFIX)
+        for start, stop in pairwise(entries.offsets[header.words :])
+    ]
+    return FastTextFile(header, entries, labels, label_counts, kept, input, output)
 
 
 def _require(holds: object, otherwise: str = "its sizes do not agree") -> None:
@@ -139,6 +147,7 @@ def _header(file: BinaryIO) -> Header:
     _require(kind == _SUPERVISED and labels > 0, "it holds word vectors and has no labels")
     _require(words >= 0 and entries == words + labels)
     max_chars = max_chars if version > 11 else 0  # the library ignores it in older classifiers
+    _require(max(word_ngrams, max_chars) <= _LONGEST_NGRAM, "its n-grams are too long")
     _require(buckets > 0 or (word_ngrams <= 1 and max_chars <= 0))
     features = Features(max(word_ngrams, 1), min_chars, max_chars, buckets)
     return Header(features, _LOSSES[loss], words, labels, kept_buckets)
@@ -158,7 +167,7 @@ def _copy_words(
         at += _ENTRY_TAIL
 
 
-def _dictionary(file: BinaryIO, header: Header) -> tuple[pl.Series, list[int]]:
+def _dictionary(file: BinaryIO, header: Header) -> tuple[Utf8, list[int]]:
     count, start = header.words + header.labels, file.tell()
     _require_bytes(file, count * _ENTRY_TAIL)
     entries = np.asarray(np.memmap(file.name, np.uint8, "r", start))
@@ -168,8 +177,7 @@ def _dictionary(file: BinaryIO, header: Header) -> tuple[pl.Series, list[int]]:
     for index in range(header.words, count):
         file.seek(start + int(offsets[index + 1]) + index * _ENTRY_TAIL)
         label_counts += _unpack(file, "xqx")
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(spellings[: offsets[-1]])]
-    return pl.Series("word", pa.Array.from_buffers(pa.large_binary(), count, buffers)), label_counts
+    return Utf8(read_only(spellings[: offsets[-1]].copy()), offsets), label_counts
 
 
 def _matrix(file: BinaryIO, path: Path, quantised: bool) -> Matrix:

@@ -9,21 +9,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from commonpile.errors import CommonpileError, suggest
-from commonpile.filters.classifiers.fasttext_file import FastTextFile, read_model
+from commonpile.filters.classifiers.fasttext_file import LABEL_PREFIX, FastTextFile, read_model
 from commonpile.filters.classifiers.losses import needed_logits
-from commonpile.filters.classifiers.lowercase import lowercase_table
+from commonpile.filters.classifiers.ngrams import END
 from commonpile.filters.classifiers.prepared import Arrays
-from commonpile.filters.classifiers.vocabulary import Vocabulary
+from commonpile.filters.classifiers.vocabulary import add_words, empty_table, keys_of, spans_of
+from commonpile.text.sentences import Spans
 
-LABEL_PREFIX = "__label__"
 
-
-def fold(paths: Sequence[Path], labels: Sequence[str], setting: str, lowercase: bool) -> Arrays:
-    """The fields of an `Embedding`, and each model's `head_<i>` and `labels_<i>`."""
+def fold(paths: Sequence[Path], labels: Sequence[str], setting: str) -> Arrays:
+    """The fields of `Tables`, and each model's `head_<i>` and `labels_<i>`."""
     models = [read_model(path) for path in paths]
     arrays: Arrays = {}
     tables = []
@@ -33,7 +31,7 @@ def fold(paths: Sequence[Path], labels: Sequence[str], setting: str, lowercase: 
             model.header.loss,
             model.output.times(identity).astype(np.float64),
             model.label_counts,
-            label_indexes(_label_names(model), labels, str(path), setting),
+            label_indexes(model.labels, labels, str(path), setting),
         )
         if len(directions) <= len(identity):
             folded, arrays[f"head_{index}"] = directions.T, np.eye(len(directions))
@@ -44,7 +42,6 @@ def fold(paths: Sequence[Path], labels: Sequence[str], setting: str, lowercase: 
             raise CommonpileError(f"{path} holds weights that are not numbers. Train it again.")
     widths = [table.shape[1] for table in tables]
     arrays["owners"] = np.repeat(np.arange(len(models)), widths)
-    arrays["lowercase"] = lowercase_table() if lowercase else np.zeros(0, np.uint32)
     return arrays | _word_rows(models, tables) | _bucket_rows(models, tables)
 
 
@@ -58,24 +55,27 @@ def label_indexes(known: list[str], wanted: Sequence[str], model: str, setting: 
     return [known.index(name) for name in names]
 
 
-def _label_names(model: FastTextFile) -> list[str]:
-    return [label.decode(errors="replace").removeprefix(LABEL_PREFIX) for label in model.labels]
-
-
 def _word_rows(models: list[FastTextFile], tables: list[NDArray[np.float32]]) -> Arrays:
-    """Each word's weights in all models, and then whether each model knows it."""
-    words = pl.concat([model.words for model in models]).unique(maintain_order=True)
-    numbered = words.to_frame().with_row_index()
+    keys = [keys_of(model.entries.data, spans_of(model.entries)) for model in models]
+    words = [own[: model.header.words] for own, model in zip(keys, models, strict=True)]
+    labels = [own[model.header.words :] for own, model in zip(keys, models, strict=True)]
+    empty, end = keys_of(np.frombuffer(END, np.uint8), Spans(np.array([0, 0]), np.array([0, 4])))
+    distinct = np.concatenate([[empty, end], *words])
+    distinct = distinct[add_words(empty_table(len(distinct)), 0, distinct)[1]]
+    entries = np.concatenate([distinct, *labels])
+    vocabulary = empty_table(len(entries))
+    add_words(vocabulary, 0, entries)
+
     width = sum(table.shape[1] for table in tables)
-    rows = np.zeros((len(words), width + len(models)), np.float32)
+    rows = np.zeros((len(distinct) + 1, width + len(models)), np.float32)
     column = 0
-    for index, (model, table) in enumerate(zip(models, tables, strict=True)):
-        found = model.words.to_frame().join(numbered, "word", maintain_order="left")["index"]
-        rows[found.to_numpy(), column : column + table.shape[1]] = table[: len(found)]
-        rows[found.to_numpy(), width + index] = 1
+    for index, (own, table) in enumerate(zip(words, tables, strict=True)):
+        numbers, _ = add_words(vocabulary, len(entries), own)
+        rows[numbers, column : column + table.shape[1]] = table[: len(own)]
+        rows[numbers, width + index] = 1
         column += table.shape[1]
-    entries = pl.concat([words, *(model.labels for model in models)])
-    return {"word_rows": rows, **Vocabulary.of(entries)._asdict()}
+    rows[1] = rows[2]  # the empty word, which ends each text, stands for END
+    return {"vocabulary": vocabulary, "word_rows": rows}
 
 
 def _bucket_rows(models: list[FastTextFile], tables: list[NDArray[np.float32]]) -> Arrays:

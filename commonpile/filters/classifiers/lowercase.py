@@ -1,50 +1,58 @@
-"""Python's `str.lower`, applied to single words inside kernels, which spares a pass over the text."""
+"""Copies words out of a text, lower-cased as by Python's `str.lower` if need be."""
+
+from functools import cache
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from commonpile.text.masks import lean_helper
-from commonpile.text.utf8 import decode
+from commonpile.filters.classifiers.rows import read_only
+from commonpile.text.hashing import U64
+from commonpile.text.masks import lean_kernel
+from commonpile.text.sentences import Spans
+from commonpile.text.utf8 import Utf8, decode
 
-_IRREGULAR = "Σİ"
+_SIGMA, _DOTTED_I = ord("Σ"), ord("İ")
 """Sigma's small form depends on its neighbours, and the dotted I becomes two characters."""
-_CASED_POINTS = 0x20000
 
 
-def lowercase_table() -> NDArray[np.uint32]:
-    table = np.arange(_CASED_POINTS, dtype=np.uint32)
-    return np.strings.lower(table.view("U1")).view(np.uint32)
+@cache
+def _table(lowercase: bool) -> NDArray[np.uint32]:
+    table = np.arange(0x20000 if lowercase else 0x80, dtype=np.uint32)
+    if lowercase:
+        table = np.strings.lower(table.view("U1")).view(np.uint32)
+        table[[_SIGMA, _DOTTED_I]] = _SIGMA, _DOTTED_I
+    return table
 
 
-def with_irregulars_lowered(texts: pl.Series) -> pl.Series:
-    """Lower-cases the few texts for which the table is not enough."""
-    rows = texts.str.contains(f"[{_IRREGULAR}]").arg_true()
-    return texts.clone().scatter(rows, texts[rows].str.to_lowercase()) if len(rows) else texts
+@lean_kernel
+def _copy(table: NDArray[np.uint32], data: NDArray[np.uint8], words: Spans, out: Utf8) -> bool:
+    size, irregular = 0, False
+    for index in range(len(words.starts)):
+        at, stop = words.starts[index], words.stops[index]
+        while at < stop:
+            if data[U64(at)] < 0x80:
+                out.data[U64(size)] = table[data[U64(at)]]
+                at, size = at + 1, size + 1
+                continue
+            point, length = decode(data, at)
+            irregular |= (point == _SIGMA) | (point == _DOTTED_I)
+            point = table[point] if point < len(table) else point
+            following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
+            out.data[U64(size)] = (
+                0xFF80 >> following | point >> 6 * following if following else point
+            )
+            at, size = at + length, size + 1
+            while following:
+                following -= 1
+                out.data[U64(size)] = 0x80 | point >> 6 * following & 0x3F
+                size += 1
+        out.offsets[index + 1] = size
+    return irregular
 
 
-@lean_helper
-def copy_lowered(
-    table: NDArray[np.uint32],
-    data: NDArray[np.uint8],
-    at: int,
-    stop: int,
-    out: NDArray[np.uint8],
-    size: int,
-) -> int:
-    """Appends `data[at:stop]`, up to half as long again, to `out[:size]`. Gives the new size."""
-    while at < stop:
-        point, length = decode(data, at)
-        at += length
-        if point < len(table):
-            point = np.int64(table[point])
-        if point < 0x80:
-            out[size] = point
-            size += 1
-            continue
-        following = 1 + (point >= 0x800) + (point >= 0x10000)
-        out[size] = 0xFF80 >> following | point >> 6 * following
-        for index in range(following):
-            out[size + following - index] = 0x80 | point >> 6 * index & 0x3F
-        size += following + 1
-    return size
+def copy_words(data: NDArray[np.uint8], words: Spans, lowercase: bool) -> Utf8:
+    most = int((words.stops - words.starts).sum()) * 3 // 2  # a few letters grow by a byte
+    out = Utf8(np.empty(most, np.uint8), np.zeros(len(words.starts) + 1, np.int64))
+    if _copy(_table(lowercase), data, words, out) and lowercase:
+        return Utf8.of(out.to_series().str.to_lowercase())
+    return Utf8(read_only(out.data[: out.offsets[-1]]), out.offsets)

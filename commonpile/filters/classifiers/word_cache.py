@@ -1,0 +1,98 @@
+"""Numbers the words of texts, so that a model works on each distinct word only once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from commonpile.filters.classifiers.lowercase import copy_words
+from commonpile.filters.classifiers.vocabulary import add_words, empty_table, keys_of
+from commonpile.text.hashing import U64
+from commonpile.text.loads import trailing_zeros
+from commonpile.text.masks import BLOCK, bytes_between, lean_kernel, low_bits
+from commonpile.text.sentences import Spans
+from commonpile.text.utf8 import Utf8
+
+MOST_WORDS = 380_000
+_CHUNK_WORDS = 65_536
+
+
+class Chunk(NamedTuple):
+    """A run of words. A span may go on over several chunks, and ends with an empty word."""
+
+    spans: slice
+    bounds: NDArray[np.int64]
+    """The chunk's span `i` has `numbers[bounds[i] : bounds[i + 1]]`."""
+    numbers: NDArray[np.uint32]
+    new_words: Utf8
+    new_numbers: slice
+    """The numbers that from now on stand for `new_words`."""
+
+
+@lean_kernel
+def _split_words(
+    data: NDArray[np.uint8],
+    spans: Spans,
+    span: int,
+    at: int,
+    edges: NDArray[np.int64],
+    bounds: NDArray[np.int64],
+) -> tuple[int, int, int]:
+    """Writes each word's start and stop until `edges` is full, splitting as fastText does.
+
+    Gives the count of spans touched, and the span and byte to go on from.
+    """
+    count, first, full = 0, span, len(edges) - BLOCK - 4
+    while span < len(spans.starts) and count < full:
+        stop, after_gap = spans.stops[span], U64(1)
+        for block in range(max(at, spans.starts[span]), stop + 1, BLOCK):
+            gaps = bytes_between(data, block, 9, 13) | bytes_between(data, block, 32, 32)
+            gaps |= bytes_between(data, block, 0, 0) | ~low_bits(stop - block)
+            changes = gaps ^ (gaps << U64(1) | after_gap)
+            after_gap = gaps >> U64(BLOCK - 1)
+            while changes:
+                edges[U64(count)] = block + trailing_zeros(changes)
+                changes &= changes - U64(1)
+                count += 1
+            if count >= full:
+                bounds[span - first + 1] = count // 2
+                return span - first + 1, span, edges[count // 2 * 2 - 1]
+        edges[count] = edges[count + 1] = stop
+        count += 2
+        span += 1
+        bounds[span - first] = count // 2
+    return span - first, span, 0
+
+
+class WordCache:
+    """Numbers run from 1 to MOST_WORDS, and then start afresh. For one thread at a time."""
+
+    def __init__(self, lowercase: bool) -> None:
+        self._lowercase = lowercase
+        self._table = empty_table(MOST_WORDS)
+        self._known = 0
+
+    def chunks(self, data: NDArray[np.uint8], spans: Spans) -> Iterator[Chunk]:
+        """The words of spans that are in order and do not overlap."""
+        edges = np.empty(2 * _CHUNK_WORDS, np.int64)
+        bounds = np.zeros(min(len(spans.starts), _CHUNK_WORDS) + 1, np.int64)
+        span = at = 0
+        while span < len(spans.starts):
+            first = span
+            touched, span, at = _split_words(data, spans, span, at, edges, bounds)
+            words = Spans(*edges[: 2 * bounds[touched]].reshape(-1, 2).T.copy())
+            if self._known + len(words.starts) > MOST_WORDS:
+                self._table.fill(0)
+                self._known = 0
+            # If the caller fails before it has learnt the new words, the next call starts afresh.
+            known, self._known = self._known, MOST_WORDS
+            numbers, new = add_words(self._table, known, keys_of(data, words))
+            yield Chunk(
+                slice(first, first + touched),
+                bounds[: touched + 1],
+                numbers,
+                copy_words(data, Spans(words.starts[new], words.stops[new]), self._lowercase),
+                slice(known + 1, known + 1 + len(new)),
+            )
+            self._known = known + len(new)
