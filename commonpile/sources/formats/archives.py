@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
+import indexed_bzip2
 from xopen import xopen
 
 _COMPRESSION = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
@@ -39,8 +40,9 @@ def members(
 
     if name.lower().endswith(".7z"):
         from commonpile.sources.formats.seven_zip import seven_zip_members
+        from commonpile.sources.formats.seven_zip_bzip2 import bzip2_members, is_bzip2
 
-        yield from seven_zip_members(path, accept)
+        yield from (bzip2_members if is_bzip2(path) else seven_zip_members)(path, accept)
     elif name.lower().endswith(".zip"):
         with zipfile.ZipFile(path) as archive:
             for entry in archive.infolist():
@@ -48,11 +50,17 @@ def members(
                     with archive.open(entry) as stream:
                         yield entry.filename, stream
     elif is_archive(name):
-        with xopen(path, "rb", threads=0) as stream:
+        with _decompressed(path) as stream:
             yield from tar_members(stream, accept)
     elif accept(only := without_compression(name.rpartition("/")[2])):
-        with xopen(path, "rb", threads=0) as stream:
+        with _decompressed(path) as stream:
             yield only, stream
+
+
+def _decompressed(path: Path) -> IO[bytes]:
+    if path.suffix == ".bz2":  # the standard library's decoder would be slower than any parser
+        return indexed_bzip2.open(str(path), parallelization=1)
+    return xopen(path, "rb", threads=0)
 
 
 def tar_members(

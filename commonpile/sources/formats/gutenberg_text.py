@@ -1,4 +1,4 @@
-"""A Project Gutenberg plain-text file, of any year's layout: its header, its book and its footer."""
+"""A Project Gutenberg plain-text file, in any year's layout: header, book and footer."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ _START = re.compile(
 )
 _SMALL_PRINT_END = re.compile(r"^.{0,5}END\*? ?THE SMALL PRINT.*+(?:\n.*\*END\*)?", _FLAGS)
 _END = re.compile(
-    r"\n *+(?:\*{3} ?)?(?:THE )?END OF (?:TH(?:E|IS) )?(?:COPYRIGHTED )?(?:PROJECT GUTENBERG|E-?TEXT OF)",
+    r"\n *+(?:\*{3} ?)?(?:THE )?END OF (?:TH(?:E|IS) )?(?:COPYRIGHTED )?"
+    r"(?:PROJECT GUTENBERG|E-?TEXT OF)",
     re.IGNORECASE,
 )
 _FIELD = re.compile(
@@ -31,8 +32,9 @@ _COPYRIGHTED = re.compile(
     re.IGNORECASE,
 )
 _CREDITS = re.compile(
-    r"\A\W*(?:(?:this )?e-?(?:text|book) (?:was )?(?:prepared|produced|created)|produced by|scanned by"
-    r"|transcribed (?:from|by)|credits:)|project\s+gutenberg|distributed\s+proofread|pgdp\.net",
+    r"\A\W*(?:(?:this )?e-?(?:text|book) (?:was )?(?:prepared|produced|created)|produced by"
+    r"|scanned by|transcribed (?:from|by)|credits:)"
+    r"|project\s+gutenberg|distributed\s+proofread|pgdp\.net",
     re.IGNORECASE,
 )
 _FULL_LINE = 50

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from lxml import etree
 
 from commonpile.sources.formats import layout
+from commonpile.sources.formats.mathml import mathml_to_tex
 from commonpile.sources.formats.xml import Element
 from commonpile.sources.reader import UnreadableRecordError
 
@@ -121,9 +122,7 @@ def _code(element: Element, depth: int) -> str:
 
 def _mathml(element: Element, depth: int) -> str:
     sources = [tex.text for tex in element.iter("annotation") if "tex" in tex.get("encoding", "")]
-    tex = element.get("alttext") or (sources[0] if sources else None)
-    if not tex:
-        return " ".join(element.itertext())
+    tex = element.get("alttext") or (sources and sources[0]) or mathml_to_tex(element)
     return _formula(tex, element.get("display") == "block")
 
 

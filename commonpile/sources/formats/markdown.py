@@ -14,7 +14,8 @@ _DECORATION = re.compile(
     r"^ *+(?P<fence>```|~~~).*?(?:^ *+(?P=fence)|\Z)"
     rf"|(?P<unwanted>\[{_IMAGE}\](?:{_TARGET}|\[[^][\n]*+\])|{_IMAGE}|<!--.*?(?:-->|\Z)"
     r"|</?(?:a|p|div|img|picture|source|br|h[1-6]|center|span|details|summary)(?: [^<>]*+|/)?>"
-    r"|^\.\. (?:\|[^|\n]++\| )?image::[^\n]*+(?:\n[ \t]++[^\n]++)*+|^(?:\|[^|\s][^|\n]*+(?<! )\| ?)++$)",
+    r"|^\.\. (?:\|[^|\n]++\| )?image::[^\n]*+(?:\n[ \t]++[^\n]++)*+"
+    r"|^(?:\|[^|\s][^|\n]*+(?<! )\| ?)++$)",
     re.MULTILINE | re.DOTALL,
 )
 _BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n){2,}+")

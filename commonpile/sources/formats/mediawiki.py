@@ -14,6 +14,10 @@ from commonpile.sources.formats.xml import parse_xml, runs
 
 FILE, CATEGORY = 6, 14
 
+_USUAL_NAMESPACES = {
+    **{"talk": 1, "user": 2, "user talk": 3, "file": FILE, "image": FILE, "mediawiki": 8},
+    **{"template": 10, "help": 12, "category": CATEGORY, "module": 828},
+}
 _WIKIMEDIA_HOST = re.compile(
     r"(?:^|\.)(?:wik(?:i(?:pedia|books|news|quote|source|versity|voyage|media|data)|tionary)"
     r"|mediawiki)\.org$"
@@ -40,7 +44,8 @@ class Site:
 
     def namespace_of(self, title: str) -> int:
         prefix, colon, _ = title.partition(":")
-        return self.namespaces.get(prefix.lower(), 0) if colon else 0
+        known = self.namespaces or _USUAL_NAMESPACES
+        return known.get(prefix.lower(), 0) if colon else 0
 
     def url_of(self, title: str) -> str | None:
         if not self.host:

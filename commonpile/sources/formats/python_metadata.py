@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from email.message import Message
 from email.parser import HeaderParser
 
+from commonpile.sources.formats.handles import people_in
+
 _LONGEST_LICENSE_NAME = 60
 _VAGUE = re.compile(r"unknown|dual|see |licen[sc]e\.", re.IGNORECASE)
-_ADDRESS = re.compile(r"<[^<>]*>|(?<![^\s,])[^\s,@]++@[^\s,]++")
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,12 @@ def read_metadata(text: str) -> tuple[Package, str]:
         raise ValueError("a METADATA file has no Name")
     license, field = _license(fields)
     links = [link.rpartition(",")[2].strip() for link in fields.get_all("Project-URL", [])]
-    people = _ADDRESS.sub("", fields["Author"] or fields["Author-email"] or "").split(",")
     package = Package(
         name=re.sub(r"[-_.]+", "-", name).lower(),
         version=version,
         summary=fields.get("Summary", ""),
         url=next((url for url in (fields.get("Home-page", ""), *links) if "://" in url), None),
-        authors=tuple(filter(None, (person.strip(' "\n') for person in people))),
+        authors=tuple(people_in(fields["Author"] or fields["Author-email"] or "")),
         license=license,
         evidence=f"{field} in the METADATA of {name} {version}",
     )

@@ -37,7 +37,8 @@ CREATE INDEX edits_by_post ON posthistory (post, user, name);
 """
 _NAME = "coalesce((SELECT name FROM users WHERE id = {0}.user), {0}.name)"
 _THREADS = f"""
-SELECT thread, id, position, score, accepted, created, license, {_NAME.format("p")}, tags, title, body,
+SELECT thread, id, position, score, accepted, created, license, {_NAME.format("p")},
+    tags, title, body,
     (SELECT json_group_array(json_array(created, id, license, {_NAME.format("c")}, text))
         FROM comments c WHERE post = p.id),
     (SELECT json_group_array({_NAME.format("e")}) FROM posthistory e WHERE post = p.id)

@@ -15,7 +15,7 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, Unreadab
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
 
-_FILE = re.compile(r"(?:^|/)pep-\d{4}\.(?:rst|txt)$")
+_FILE = re.compile(r"(?:^|/)(?<!tests/peps/)pep-\d{4}\.(?:rst|txt)$")
 # The statement runs to the next heading, footnote, target or comment.
 _COPYRIGHT = re.compile(
     r"^ *+(?:Copyright(?:(?: and |/)Licen[cs]e)?) *+\n(?:[ =~^*'\"-]*+\n)++"
@@ -23,7 +23,8 @@ _COPYRIGHT = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _DEDICATION = re.compile(
-    r"\b(?:this (?:document|pep|work)) (?:is|has been) (?:hereby )?(?:placed )?in(?:to)? the public domain",
+    r"\b(?:this (?:document|pep|work)) (?:is|has been) (?:hereby )?"
+    r"(?:placed )?in(?:to)? the public domain",
     re.IGNORECASE,
 )
 

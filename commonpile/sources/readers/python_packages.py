@@ -12,6 +12,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from commonpile.documents import Document
+from commonpile.sources.formats.markdown import without_badges
 from commonpile.sources.formats.python_metadata import read_metadata
 from commonpile.sources.formats.python_source import docstrings
 from commonpile.sources.reader import Dump, Reader, Record
@@ -85,7 +86,7 @@ class PythonPackages(Reader):
         text = content.decode("utf-8-sig").replace("\r\n", "\n")
         refusal = None
         if self.kind == "readme":
-            text = f"{package.name}: {package.summary}".rstrip(": ") + f"\n\n{text.strip()}"
+            text = f"{package.name}: {package.summary}".rstrip(": ") + f"\n\n{without_badges(text)}"
         elif other := _other_license(text, package.license or ""):
             refusal = f"the file's header states another licence than its package's: {other}"
         if self.kind == "reference" and path.endswith(".py"):

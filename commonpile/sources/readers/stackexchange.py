@@ -49,7 +49,7 @@ class Stackexchange(Reader):
     sites: tuple[str, ...] | None = None
     """The hosts to fetch from upstream. By default, all."""
     items: tuple[str, ...] = ("stackexchange",)
-    """Internet Archive items to fetch: the official one, which ends in April 2024, and later ones."""
+    """Internet Archive items to fetch: the official one (to April 2024), and later ones."""
     base_url: str = "https://archive.org"
 
     def upstream(self, downloader: "Downloader") -> Iterator[RemoteFile]:

@@ -121,8 +121,8 @@ class Wikimedia(Reader):
                         for name, file in sorted(job["files"].items())
                     ]
         raise CommonpileError(
-            f"{folder} has no finished dump{f' of {self.date}' if self.date else ''}. Only the last "
-            "few are kept: check `wikis` and `date`, or give the path of a local copy."
+            f"{folder} has no finished dump{f' of {self.date}' if self.date else ''}. Only the "
+            "last few are kept: check `wikis` and `date`, or give the path of a local copy."
         )
 
 

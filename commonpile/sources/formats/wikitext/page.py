@@ -31,7 +31,7 @@ def wikitext_to_text(source: str, title: str = "", hidden: Collection[str] = ())
     text = _LEFTOVERS.sub(lambda found: GAP if found[1] else "(", text)
     text = _SPACE_BEFORE_STOP.sub("", text)
     text = _ENTITY.sub(_character, lay_out(text))
-    return shelf.restore(text)
+    return shelf.restore(text).replace(marks.BLOCK, "")
 
 
 def _character(entity: re.Match[str]) -> str:
