@@ -1,11 +1,11 @@
 """One step of the graph, described without Dagster so that planning stays quick."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from commonpile.engine.build import Build
-from commonpile.store.manifest import Result
+from commonpile.store.manifest import Json, Manifest, Result
 from commonpile.store.store import Store
 
 Phase = Literal["corpus", "tokens", "mixture", "model"]
@@ -13,11 +13,11 @@ Phase = Literal["corpus", "tokens", "mixture", "model"]
 
 @dataclass(frozen=True)
 class Check:
-    """An asset check that reads the step's result."""
+    """An asset check that reads the summary of the step's asset."""
 
     name: str
     description: str
-    failure: Callable[[Result], str | None]
+    failure: Callable[[Json], str | None]
     """What is wrong, or None."""
 
 
@@ -28,16 +28,18 @@ class Step:
     group: str
     description: str
     compute: Callable[[Build], Result | Sequence[Result]]
-    """Imports the library inside itself. Returns one result for each of `assets`."""
+    """Returns one result for each of `assets`."""
     deps: Sequence[str] = ()
     settings: object = None
     """All of the recipe that can change the result: Settings, or JSON values holding them."""
     version: int = 1
     """Raised when the code's output changes."""
-    fused: Sequence[str] = ()
-    """A chain of assets that the same pass over the data yields ahead of `asset`."""
+    fused: Mapping[str, str] = field(default_factory=dict)
+    """A chain of assets that the same pass over the data yields ahead of `asset`, described."""
     observe: Callable[[Store], object] | None = None
     """A cheap JSON view of state outside the graph. The step is stale when it changes."""
+    describe: Callable[[Store, Manifest], Json] | None = None
+    """Metadata for the UI that must not be stored, such as excerpts of documents."""
     until: Phase | None = None
     """`run --until` this phase builds the step, with its ancestors."""
     trains: bool = False
@@ -47,3 +49,7 @@ class Step:
     @property
     def assets(self) -> tuple[str, ...]:
         return (*self.fused, self.asset)
+
+    @property
+    def is_tokenizer(self) -> bool:
+        return self.asset in ("tokenizer", "probe_tokenizer")

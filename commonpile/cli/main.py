@@ -5,6 +5,8 @@ import sys
 import typer
 
 from commonpile.cli.extract import extract
+from commonpile.cli.run import run
+from commonpile.cli.status import status
 from commonpile.errors import CommonpileError
 
 app = typer.Typer(
@@ -14,8 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
-for command in (extract,):
+for command in (run, status, extract):
     app.command()(command)
 
 

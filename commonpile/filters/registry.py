@@ -3,6 +3,7 @@
 from collections import Counter
 
 from commonpile.filters.filter import Filter
+from commonpile.filters.stage import Stage
 from commonpile.plugins import find_class
 from commonpile.recipe.recipe import Recipe
 
@@ -23,9 +24,9 @@ FILTERS = {
 }
 
 
-def chain_of(recipe: Recipe, source: str) -> dict[str, Filter]:
+def chain_of(recipe: Recipe, source: str) -> dict[str, Stage]:
     """Filters by stage name, in order. A filter's second use is the stage `<name>_2`."""
-    chain: dict[str, Filter] = {}
+    chain: dict[str, Stage] = {}
     uses: Counter[str] = Counter()
     for use in recipe.sources[source].filters:
         kind = find_class("filter", use.name, FILTERS, Filter)  # type: ignore[type-abstract]
@@ -34,5 +35,5 @@ def chain_of(recipe: Recipe, source: str) -> dict[str, Filter]:
         uses[stage] += 1
         stage += f"_{uses[stage]}" if uses[stage] > 1 else ""
         options = kind.from_table(use.model_extra or {}, where, recipe.folder)
-        chain[stage] = options.with_models(recipe.models)
+        chain[stage] = Stage(options.with_models(recipe.models), use.where, use.unless)
     return chain

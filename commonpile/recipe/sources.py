@@ -13,6 +13,9 @@ class FilterUse(Settings):
     model_config = ConfigDict(extra="allow")
 
     name: str
+    where: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """The filter judges only documents whose metadata has one of these values for each key."""
+    unless: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod

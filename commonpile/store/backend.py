@@ -30,11 +30,15 @@ class Backend(Protocol):
     def local_file(self, name: str) -> Path: ...
     def entries(self, prefix: str) -> Iterator[Entry]: ...
     def delete(self, name: str) -> None: ...
+    def delete_all(self, prefix: str) -> None: ...
 
 
 @dataclass(frozen=True)
 class Folder:
     local_root: Path
+
+    def __str__(self) -> str:
+        return str(self.local_root)
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
         with (self.local_root / name).open("rb") as file:
@@ -61,3 +65,6 @@ class Folder:
 
     def delete(self, name: str) -> None:
         (self.local_root / name).unlink(missing_ok=True)
+
+    def delete_all(self, prefix: str) -> None:
+        shutil.rmtree(self.local_root / prefix, ignore_errors=True)

@@ -27,8 +27,10 @@ class Result:
 @dataclass(frozen=True)
 class Manifest:
     asset: str
-    inputs: str
-    """A digest of the settings, the step's version and the parents. It decides staleness."""
+    key: str
+    """A digest of the step's version and settings, with the content of the files they name."""
+    observed: str
+    """A digest of what the step saw outside the graph, such as the times of files."""
     version: str
     content: str
     """The JSON object that holds Result.content, apart so that checking staleness reads little."""
@@ -42,4 +44,5 @@ class Manifest:
 
     @cached_property
     def digest(self) -> str:
-        return digest(asdict(self))
+        """The same on any machine: paths and file times play no part."""
+        return digest(self.asset, self.key, self.version, self.content, self.parents)

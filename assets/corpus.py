@@ -1,0 +1,95 @@
+"""The passes over all sources, and each source's kept corpus."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from commonpile.assets.step import Check, Step
+from commonpile.corpus.kept import keep
+from commonpile.corpus.verdicts import Judge, run_pass, within_sources
+from commonpile.dedup.exact import exact_duplicates
+from commonpile.dedup.near import near_duplicates
+from commonpile.dedup.within_source import passes_of
+from commonpile.recipe.recipe import Recipe
+from commonpile.store.manifest import Json
+
+FEWEST_TO_ALARM = 100
+
+
+class Pass(NamedTuple):
+    stage: str
+    description: str
+    judge: Judge | None
+    settings: object = None
+
+
+def steps(recipe: Recipe) -> Iterator[Step]:
+    deps = [f"{name}/filtered" for name in recipe.dedup_order]
+    for stage, description, judge, settings in _passes(recipe):
+        yield Step(
+            stage,
+            "dedup",
+            description,
+            partial(run_pass, stage=stage, judge=judge),
+            deps=deps,
+            settings=settings,
+        )
+        deps = [stage]
+    checks = [
+        Check("nothing_vanishes", "read = kept + dropped + quarantined", _unaccounted),
+        Check(
+            "plausible_drop_rate",
+            "Near dedup leaves a fair part of the source.",
+            partial(_extreme_drop_rate, recipe.dedup.max_drop_rate),
+        ),
+    ]
+    for name in recipe.sources:
+        yield Step(
+            f"corpus/{name}",
+            "corpus",
+            "The source's kept documents, with their splits.",
+            partial(keep, source=name, holdout=recipe.holdout),
+            deps=deps,
+            settings=recipe.holdout,
+            until="corpus",
+            checks=checks,
+        )
+
+
+def _passes(recipe: Recipe) -> Iterator[Pass]:
+    dedup = recipe.dedup
+    yield Pass("takedowns", "Drops what the takedown register names, and its copies.", None)
+    for kind, by_source in passes_of(recipe).items():
+        judges: dict[str, Judge] = {
+            name: partial(settings.judge, memory_mb=dedup.memory_mb)
+            for name, settings in by_source.items()
+        }
+        description = f"Dedup by {kind} within each source that asks for it."
+        yield Pass(f"source_{kind}_dedup", description, within_sources(judges), by_source)
+    if dedup.exact:
+        yield Pass("exact_dedup", "Keeps the first of equal texts.", exact_duplicates)
+    if dedup.near:
+        yield Pass(
+            "near_dedup",
+            "Drops a document when earlier ones hold nearly all its 20-grams.",
+            partial(near_duplicates, threshold=dedup.threshold, memory_mb=dedup.memory_mb),
+            dedup.threshold,
+        )
+
+
+def _unaccounted(counts: Json) -> str | None:
+    accounted = counts["documents"] + sum(counts["dropped"].values()) + counts["quarantined"]
+    if accounted == counts["read"]:
+        return None
+    return f"{counts['read']:,} records were read, but {accounted:,} are accounted for."
+
+
+def _extreme_drop_rate(limit: float, counts: Json) -> str | None:
+    dropped = counts["dropped"].get("near_dedup", 0)
+    judged = dropped + counts["documents"]
+    if dropped < FEWEST_TO_ALARM or dropped <= limit * judged:
+        return None
+    return (
+        f"Near dedup dropped {dropped:,} of {judged:,} documents. Look at some with `commonpile "
+        "explain`; if they are copies, raise `max_drop_rate` under [dedup]."
+    )

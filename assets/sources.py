@@ -1,0 +1,54 @@
+"""Each source's own assets: dumps, documents, the licence gate and its filters."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from commonpile.assets.step import Step
+from commonpile.audit.examples import with_excerpts
+from commonpile.corpus.chain import VERSION, Chain
+from commonpile.corpus.filtering import filter_source
+from commonpile.filters.registry import chain_of
+from commonpile.recipe.recipe import Recipe
+from commonpile.rights.gate import Gate
+from commonpile.sources.dumps import Source, list_dumps
+from commonpile.sources.ingest import read_documents, reading_settings
+from commonpile.sources.registry import reader_of
+
+
+def steps(recipe: Recipe) -> Iterator[Step]:
+    for name, settings in recipe.sources.items():
+        source = Source(name, settings, reader_of(recipe, name))
+        yield from reading_steps(source, f"sources/{name}")
+        chain = Chain(
+            Gate(allow=recipe.licenses.allow, grant=settings.license), chain_of(recipe, name)
+        )
+        yield Step(
+            f"{name}/filtered",
+            f"sources/{name}",
+            "The documents that passed the licence gate and every filter, and the source's ledger.",
+            partial(filter_source, source=name, chain=chain),
+            deps=[f"{name}/documents"],
+            settings=list(chain.settings().items()),
+            version=VERSION,
+            fused={f"{name}/{stage}": text for stage, text in chain.descriptions().items()},
+            describe=with_excerpts,
+        )
+
+
+def reading_steps(source: Source, group: str) -> Iterator[Step]:
+    yield Step(
+        f"{source.name}/dumps",
+        group,
+        "The source's files and their checksums.",
+        partial(list_dumps, source=source),
+        settings=reading_settings(source),
+        observe=source.observe,
+    )
+    yield Step(
+        f"{source.name}/documents",
+        group,
+        "Every record of the dumps, with its licence as stated.",
+        partial(read_documents, source=source),
+        deps=[f"{source.name}/dumps"],
+        settings={**reading_settings(source), "max_quarantined": source.settings.max_quarantined},
+    )

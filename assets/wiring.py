@@ -1,0 +1,87 @@
+"""Turns a step into Dagster assets, with their metadata and checks."""
+
+import re
+from collections.abc import Iterator
+
+import dagster as dg
+
+from commonpile.assets.execution import execute
+from commonpile.assets.step import Step
+from commonpile.digests import digest
+from commonpile.errors import CommonpileError
+from commonpile.files.locations import as_json
+from commonpile.recipe.recipe import Recipe
+from commonpile.resources.workshop import Workshop
+from commonpile.store.manifest import Json, Manifest
+from commonpile.store.store import Store
+
+
+def asset_key(asset: str) -> dg.AssetKey:
+    return dg.AssetKey(asset.split("/"))
+
+
+def to_dagster(step: Step, recipe: Recipe) -> dg.AssetsDefinition:
+    @dg.multi_asset(
+        name=re.sub(r"\W", "_", step.asset.replace("/", "__").replace("-", "___")),
+        specs=list(_specs(step)),
+        check_specs=[
+            dg.AssetCheckSpec(
+                check.name,
+                asset=asset_key(step.asset),
+                description=check.description,
+                blocking=True,
+            )
+            for check in step.checks
+        ],
+        can_subset=bool(step.fused),
+        pool="gpu" if step.trains else None,
+    )
+    def materialize(
+        context: dg.AssetExecutionContext, workshop: Workshop
+    ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+        build = workshop.build(context.run.tags)
+        try:
+            workshop.begin(recipe, step.asset)
+            outcomes = execute(step, build, force=build.retrain_tokenizer and step.is_tokenizer)
+        except (CommonpileError, OSError) as error:
+            raise dg.Failure(str(error), allow_retries=isinstance(error, OSError)) from None
+        for manifest, notes in outcomes:
+            if asset_key(manifest.asset) in context.selected_asset_keys:
+                yield dg.MaterializeResult(
+                    asset_key=asset_key(manifest.asset),
+                    data_version=dg.DataVersion(manifest.version),
+                    metadata=_metadata(step, build.store, manifest, notes),
+                )
+        for check in step.checks:
+            failure = check.failure(outcomes[-1][0].summary)
+            yield dg.AssetCheckResult(
+                passed=not failure, check_name=check.name, description=failure
+            )
+
+    return materialize
+
+
+def _specs(step: Step) -> Iterator[dg.AssetSpec]:
+    deps = step.deps
+    for asset in step.assets:
+        yield dg.AssetSpec(
+            asset_key(asset),
+            deps=[asset_key(parent) for parent in deps],
+            group_name=step.group.replace("-", "_"),
+            description=step.fused.get(asset, step.description),
+            code_version=digest(step.version, as_json(step.settings))[:16],
+            tags={"cost": "gpu"} if step.trains else {},
+            skippable=bool(step.fused),
+        )
+        deps = [asset]
+
+
+def _metadata(step: Step, store: Store, manifest: Manifest, notes: Json) -> Json:
+    described = step.describe(store, manifest) if step.describe else {}
+    values = {**manifest.summary, **described, **notes, "manifest": manifest.digest}
+    values |= {"settings": manifest.settings, "inputs": manifest.parents}
+    shown = {name: value for name, value in values.items() if value not in (None, {}, [])}
+    return {
+        name: dg.MetadataValue.json(value) if isinstance(value, dict | list) else value
+        for name, value in shown.items()
+    }

@@ -1,0 +1,59 @@
+"""commonpile run"""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from commonpile.cli.options import RecipeOption, StoreOption, WorkersOption
+from commonpile.cli.status import print_status
+from commonpile.environment import DEFAULT_STORE
+from commonpile.errors import CommonpileError
+
+
+def run(
+    named: Annotated[
+        str | None, typer.Argument(metavar="[RECIPE]", help="A TOML file, or a preset's name.")
+    ] = None,
+    until: Annotated[
+        Literal["corpus", "tokens", "mixture", "model"] | None,
+        typer.Option(help="Stop once this is built."),
+    ] = None,
+    approve: Annotated[
+        bool, typer.Option("--approve", help="Allow training above `max_gpu_hours`.")
+    ] = False,
+    retrain_tokenizer: Annotated[
+        bool, typer.Option("--retrain-tokenizer", help="Train the pinned tokenizers again.")
+    ] = False,
+    recipe: RecipeOption = None,
+    store: StoreOption = DEFAULT_STORE,
+    workers: WorkersOption = None,
+) -> None:
+    """Build whatever is missing or stale, through Dagster."""
+    from commonpile.assets.graph import stale_steps, steps_of, steps_until
+    from commonpile.audit.catalog import record_recipe
+    from commonpile.recipe.loading import load_recipe
+    from commonpile.store.store import Store
+
+    if not (chosen := named or recipe):
+        raise CommonpileError(
+            "Name a recipe: a TOML file or a preset, as in `commonpile run demo`."
+        )
+    settings = load_recipe(chosen)
+    steps = steps_until(steps_of(settings), until)
+    opened = Store.open(store)
+    record_recipe(opened, settings)
+    forced = [step.asset for step in steps if retrain_tokenizer and step.is_tokenizer]
+    if stale := stale_steps(steps, opened, forced):
+        from commonpile.assets.running import materialize
+        from commonpile.resources.workshop import APPROVE_TAG, RETRAIN_TOKENIZER_TAG, Workshop
+
+        flags = {APPROVE_TAG: approve, RETRAIN_TOKENIZER_TAG: retrain_tokenizer}
+        tags = {tag: "true" for tag, is_set in flags.items() if is_set}
+        materialize(settings, stale, Workshop(store=store, workers=workers), tags)
+    else:
+        print("Nothing to do: everything is up to date.", file=sys.stderr)
+    print_status(opened)
+    print(f"Store: {opened.backend}")
+    if any(step.asset == "model" for step in steps):
+        print(f"Model and tokenizer: {opened.local_folder('model')}")

@@ -1,0 +1,76 @@
+"""commonpile status"""
+
+import json
+from typing import TYPE_CHECKING
+
+from commonpile.cli.options import JsonOption, RecipeOption, StoreOption, existing_store
+from commonpile.environment import DEFAULT_STORE
+
+if TYPE_CHECKING:
+    from commonpile.store.store import Store
+
+
+def status(
+    as_json: JsonOption = False, recipe: RecipeOption = None, store: StoreOption = DEFAULT_STORE
+) -> None:
+    """Show each source's counts and its share of the mixture."""
+    from commonpile.audit.status import status
+
+    if as_json:
+        print(json.dumps(status(existing_store(store)), indent=2))
+    else:
+        print_status(existing_store(store))
+
+
+def print_status(store: "Store") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from commonpile.audit.catalog import source_names
+    from commonpile.audit.status import status
+
+    state = status(store)
+    numbers = (Column(name, justify="right") for name in ("read", "kept", "quarantined", "weight"))
+    table = Table(
+        Column("source", overflow="fold"), *numbers, "dropped", box=box.SIMPLE_HEAD, pad_edge=False
+    )
+    for name, counts in state["sources"].items():
+        share = state["mixture"].get(name)
+        table.add_row(
+            name,
+            *(f"{counts[column]:,}" for column in ("read", "kept", "quarantined")),
+            "-" if share is None else f"{share:.1%}",
+            ", ".join(f"{stage} {count:,}" for stage, count in counts["dropped"].items()),
+        )
+    Console(markup=False, highlight=False).print(table)
+    for name in source_names(store):
+        for remark in _remarks(store, name, state["sources"].get(name)):
+            print(f"{name}: {remark}")
+    if evaluation := store.manifest("evaluation"):
+        scores = evaluation.summary
+        print(
+            f"Held-out bits per byte: {scores['bits_per_byte_before']:.3f} before training, "
+            f"{scores['bits_per_byte_after']:.3f} after"
+        )
+
+
+def _remarks(store: "Store", source: str, counts: dict | None) -> list[str]:
+    """What a user must not overlook: input that was not used, and why a source is empty."""
+    if counts is None:
+        return ["not built yet"]
+    remarks = []
+    dumps, documents = store.manifest(f"{source}/dumps"), store.manifest(f"{source}/documents")
+    if dumps and (ignored := dumps.summary["ignored_files"]):
+        examples = ", ".join(dumps.summary["ignored_examples"][:3])
+        remarks.append(
+            f"{ignored:,} of its files are not for its reader, or are replaced: {examples}"
+        )
+    if documents and counts["quarantined"]:
+        remarks.append(f"quarantined, for example, {documents.summary['quarantined_examples'][0]}")
+    if counts["dropped"] and not counts["kept"]:
+        stage = next(iter(counts["dropped"]))
+        manifest = store.manifest(f"{source}/{stage}") or store.manifest(stage)
+        reason = next(iter(manifest.summary.get("reasons", {})), stage) if manifest else stage
+        remarks.append(f"nothing is kept. Most were dropped at `{stage}` ({reason})")
+    return remarks

@@ -1,0 +1,96 @@
+"""Filters a source's shards, and gathers their verdicts into the source's ledger."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from commonpile.corpus.chain import LICENSED, VERSION, Chain
+from commonpile.digests import digest
+from commonpile.engine.build import Build
+from commonpile.files.locations import fingerprint
+from commonpile.sources.rows import DOCUMENT_SCHEMA
+from commonpile.store.manifest import Json, Result
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table, put_table
+
+READING = "documents"
+"""The stage of records that were set aside while reading."""
+EXAMPLES = 3
+LISTED_COUNTS = 25
+
+
+def filter_source(build: Build, source: str, chain: Chain) -> list[Result]:
+    """A result for the gate and for each filter, then one for the source as filtered."""
+    parent = build.parents[f"{source}/documents"]
+    documents = build.store.content(parent)
+    settings = {stage: fingerprint(values) for stage, values in chain.settings().items()}
+    key = digest("filter", VERSION, list(settings.items()))
+    tasks = {digest(key, shard): shard for shard in documents["shards"]}
+    parts = build.map_cached(partial(chain.filter_shard, build.store), tasks, f"{source} filters")
+    ledger = _ledger(build.store, documents, parts, chain)
+
+    results, version = [], parent.version
+    for stage, summary in _stage_summaries(ledger, list(settings)):
+        version = digest(version, settings[stage])
+        content = {"documents": parent.content}
+        results.append(Result(version, content, summary))
+    content = {
+        "raw_shards": documents["shards"],
+        "shards": [part["text"] for part in parts],
+        "ledger": put_table(build.store, ledger),
+        "stages": list(settings),
+        "read": parent.summary["read"],
+    }
+    return [*results, Result(version, content, _totals(ledger, parent.summary["read"]))]
+
+
+def _ledger(store: Store, documents: Json, parts: list[Json], chain: Chain) -> pl.DataFrame:
+    """One row for each record read. Documents come first, sorted by id."""
+    live = get_table(store, documents["live"], ["id", "shard", "row", "file", "position"])
+    by_shard = [get_table(store, part["ledger"]) for part in parts]
+    by_shard = by_shard or [chain.apply(DOCUMENT_SCHEMA.to_frame())[1]]
+    first_rows = np.cumsum([0, *(table.height for table in by_shard)])
+    verdicts = pl.concat(by_shard)[first_rows[live["shard"].to_numpy()] + live["row"].to_numpy()]
+    judged = live.hstack(verdicts).with_columns(quarantined=False)
+    set_aside = get_table(store, documents["set_aside"]).with_columns(stage=pl.lit(READING))
+    return pl.concat([judged, set_aside], how="diagonal")
+
+
+def _stage_summaries(ledger: pl.DataFrame, stages: list[str]) -> Iterator[tuple[str, Json]]:
+    remaining = int((ledger["stage"] != READING).fill_null(True).sum())
+    drops = ledger.filter(pl.col("stage").is_not_null()).sort("shard", "row")
+    for stage in stages:
+        dropped = drops.filter(pl.col("stage") == stage)
+        remaining -= dropped.height
+        examples = dropped.head(EXAMPLES).select("id", "reason", "value", "shard", "row")
+        summary = {
+            "kept": remaining,
+            "dropped": dropped.height,
+            "reasons": counts_of(dropped["reason"]),
+            "examples": examples.to_dicts(),
+        }
+        if stage == LICENSED:
+            admitted = ~ledger["stage"].is_in([READING, LICENSED]).fill_null(False)
+            summary["licenses"] = counts_of(ledger["license"].filter(admitted))
+        yield stage, summary
+
+
+def _totals(ledger: pl.DataFrame, read: int) -> Json:
+    kept = ledger["stage"].is_null()
+    return {
+        "read": read,
+        "kept": int(kept.sum()),
+        "dropped": counts_of(ledger["stage"].filter(~kept & ~ledger["quarantined"]), limit=None),
+        "quarantined": int(ledger["quarantined"].sum()),
+        "bytes": int(ledger["bytes"].cast(pl.Int64).sum()),
+    }
+
+
+def counts_of(values: pl.Series, limit: int | None = LISTED_COUNTS) -> dict[str, int]:
+    """The commonest values first. Those past the limit are summed as "(other)"."""
+    counts = values.rename("value").value_counts().sort("count", "value", descending=[True, False])
+    listed = dict(counts.head(limit or counts.height).iter_rows())
+    other = len(values) - sum(listed.values())
+    return listed | ({"(other)": other} if other else {})

@@ -1,0 +1,80 @@
+"""A source's kept documents: their splits, their sampling order and their text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from commonpile.corpus.filtering import counts_of
+from commonpile.corpus.verdicts import Survivors, verdicts_in
+from commonpile.engine.build import Build
+from commonpile.recipe.corpus import Holdout
+from commonpile.store.manifest import Json, Result
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table, put_table
+from commonpile.text.hashing import hash128, set_digest
+
+
+@dataclass(frozen=True)
+class Corpus:
+    store: Store
+    content: Json
+
+    @property
+    def shards(self) -> list[str]:
+        return self.content["shards"]
+
+    @cached_property
+    def documents(self) -> pl.DataFrame:
+        """id, shard, row, text_digest, bytes, order and split, sorted by order and id."""
+        return get_table(self.store, self.content["documents"])
+
+    def texts(
+        self, selection: pl.DataFrame, columns: Sequence[str] = ("text",)
+    ) -> Iterator[pl.DataFrame]:
+        """Rows of `documents` with their text, a shard at a time."""
+        for part in selection.sort("shard", "row").partition_by("shard"):
+            shard = get_table(self.store, self.shards[part["shard"][0]], columns)
+            yield part.hstack(shard[part["row"]])
+
+
+def keep(build: Build, source: str, holdout: Holdout) -> Result:
+    """The source's documents that no pass dropped. The parent is the last pass."""
+    (parent,) = build.parents.values()
+    state = build.store.content(parent)
+    survivors = Survivors.load(build.store, state, only=[source])
+    documents = with_splits(survivors.documents, holdout)
+
+    ledger = get_table(build.store, survivors.sources[source]["ledger"], ["stage", "quarantined"])
+    passes = verdicts_in(build.store, state).filter(pl.col("source") == source)
+    dropped = pl.concat([ledger.filter(~pl.col("quarantined"))["stage"], passes["stage"]])
+    sizes = documents["bytes"].cast(pl.Int64)
+    return Result(
+        set_digest(documents.select("id", "text_digest", "order", "split")),
+        {"shards": survivors.shards, "documents": put_table(build.store, documents)},
+        {
+            "read": survivors.sources[source]["read"],
+            "documents": documents.height,
+            "dropped": counts_of(dropped.drop_nulls(), limit=None),
+            "quarantined": int(ledger["quarantined"].sum()),
+            "bytes": int(sizes.sum()),
+            "train_bytes": int(sizes.filter(documents["split"] == "train").sum()),
+            "splits": counts_of(documents["split"]),
+        },
+    )
+
+
+def with_splits(survivors: pl.DataFrame, holdout: Holdout) -> pl.DataFrame:
+    """Order and split come from independent halves of one hash of source and id."""
+    hashes = hash128(survivors["source"] + "\0" + survivors["id"], holdout.seed)
+    draw = pl.lit(pl.Series(hashes[:, 1] / 2.0**64))
+    split = (
+        pl.when(draw < holdout.target)
+        .then(pl.lit("target"))
+        .when(draw < holdout.target + holdout.test)
+        .then(pl.lit("test"))
+        .otherwise(pl.lit("train"))
+    )
+    ordered = survivors.with_columns(order=pl.Series(hashes[:, 0].copy()), split=split)
+    return ordered.drop("source").sort("order", "id")

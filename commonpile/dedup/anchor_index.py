@@ -1,0 +1,165 @@
+"""The lasting index of anchors: one sorted file for each shard, read a hash range at a time."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from commonpile.corpus.verdicts import Survivors
+from commonpile.dedup.buckets import HashRange, bucket_file, hash_ranges, read_range
+from commonpile.dedup.grams import (
+    HASH_SHIFT,
+    ROW_BITS,
+    WANTED_BITS,
+    WEIGHT_BITS,
+    Hashes,
+    index_entries,
+)
+from commonpile.digests import digest
+from commonpile.engine.build import Build
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table
+from commonpile.text.hashing import U64
+from commonpile.text.utf8 import Utf8, kernel
+
+VERSION = 1
+ABSENT = np.uint32(2**32 - 1)
+_WEIGHT_MASK, _ROW_MASK = U64(2**WEIGHT_BITS - 1), U64(2**ROW_BITS - 1)
+
+Ranks, Flags = NDArray[np.uint32], NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class AnchorIndex:
+    store: Store
+    parts: list[Json]
+    rank_of_row: list[Ranks]
+    """For each part. Rows that take no part in this pass are ABSENT."""
+    rank_bits: int
+
+    @classmethod
+    def build(cls, build: Build, survivors: Survivors) -> tuple["AnchorIndex", NDArray[np.uint32]]:
+        """Also each document's number of grams, and the sum of its anchors' weights."""
+        members = list(survivors.by_shard())
+        keys = [digest("anchors", VERSION, shard) for shard, _ in members]
+        tasks = {key: shard for key, (shard, _) in zip(keys, members, strict=True)}
+        done = build.map_cached(partial(_index_shard, build.store), tasks, "indexing")
+        by_key = dict(zip(tasks, done, strict=True))
+        parts = [by_key[key] for key in keys]
+
+        totals, rank_of_row = np.zeros((2, survivors.documents.height), np.uint32), []
+        for part, (_, places) in zip(parts, members, strict=True):
+            ranks, rows = places["rank"].to_numpy(), places["row"].to_numpy()
+            stored = np.frombuffer(build.store.get(part["totals"]), np.uint32).reshape(2, -1)
+            totals[:, ranks] = stored[:, rows]
+            rank_of_row.append(np.full(stored.shape[1], ABSENT))
+            rank_of_row[-1][rows] = ranks
+        rank_bits = max(ROW_BITS, survivors.documents.height.bit_length())
+        return cls(build.store, parts, rank_of_row, rank_bits), totals
+
+    def ranges(self, memory_mb: float, workers: int) -> list[HashRange]:
+        # The bits that a range's hashes have in common make room for a rank wider than a row.
+        least = max(workers, 2 ** (self.rank_bits - ROW_BITS))
+        return hash_ranges(8 * sum(part["entries"] for part in self.parts), memory_mb, least)
+
+    def seen_earlier(self, identities: Hashes, hashes: HashRange) -> tuple[Ranks, Ranks, Hashes]:
+        """For each anchor that earlier documents hold: rank, weight and their summed identities."""
+        return _seen_earlier(self._sorted(hashes), self.rank_bits, identities)
+
+    def earlier_holders(self, pending: Flags, hashes: HashRange) -> tuple[Ranks, NDArray[np.uint8]]:
+        """Who holds an anchor of a later `pending` document, and this range's part of the bitmap."""
+        holders, wanted = _earlier_holders(
+            self._sorted(hashes), self.rank_bits, hashes.bits, pending
+        )
+        return np.unique(holders), wanted
+
+    def _sorted(self, hashes: HashRange) -> Hashes:
+        """The range's entries as (rest of hash, rank, weight), so that a sort groups holders."""
+        entries, used = (
+            np.empty(
+                sum(part["entries"] for part in self.parts) * 2 // 2**hashes.bits + 1024, np.uint64
+            ),
+            0,
+        )
+        for part, rank_of_row in zip(self.parts, self.rank_of_row, strict=True):
+            stored = read_range(self.store.get_range, part["anchors"], hashes, np.uint64)
+            if used + len(stored) > len(entries):  # one anchor that very many documents hold
+                entries = np.resize(entries, 2 * (used + len(stored)))
+            used += _with_ranks(stored, rank_of_row, hashes.bits, entries[used:])
+        entries[:used].sort()
+        return entries[:used]
+
+
+def _index_shard(store: Store, shard: str) -> Json:
+    entries, grams = index_entries(*Utf8.of(get_table(store, shard, ["text"])["text"]))
+    entries.sort()
+    entries, weights = _without_repeats(entries, len(grams))
+    return {
+        "anchors": store.put(bucket_file(entries, entries), ".anchors"),
+        "totals": store.put(np.concatenate([grams, weights]).data, ".totals"),
+        "entries": len(entries),
+    }
+
+
+@kernel
+def _without_repeats(entries: Hashes, rows: int) -> tuple[Hashes, Ranks]:
+    """Of a row's repeats of an anchor, keeps the heaviest: only its grams are surely distinct."""
+    weights, used = np.zeros(rows, np.uint32), 0
+    for at in range(len(entries)):
+        entry = entries[at]
+        if at + 1 == len(entries) or (entry ^ entries[at + 1]) > _WEIGHT_MASK:
+            weights[entry >> U64(WEIGHT_BITS) & _ROW_MASK] += entry & _WEIGHT_MASK
+            entries[used] = entry
+            used += 1
+    return entries[:used], weights
+
+
+@kernel
+def _with_ranks(stored: Hashes, rank_of_row: Ranks, range_bits: int, out: Hashes) -> int:
+    used = 0
+    for entry in stored:
+        rank = rank_of_row[entry >> U64(WEIGHT_BITS) & _ROW_MASK]
+        rest_of_hash = entry >> U64(HASH_SHIFT) << U64(HASH_SHIFT + range_bits)
+        out[used] = rest_of_hash | U64(rank) << U64(WEIGHT_BITS) | entry & _WEIGHT_MASK
+        used += rank != ABSENT
+    return used
+
+
+@kernel
+def _seen_earlier(
+    entries: Hashes, rank_bits: int, identities: Hashes
+) -> tuple[Ranks, Ranks, Hashes]:
+    ranks, weights = np.empty(len(entries), np.uint32), np.empty(len(entries), np.uint32)
+    holders, used, held_by = np.empty(len(entries), np.uint64), 0, U64(0)
+    rank_mask = U64(2**rank_bits - 1)
+    for at in range(1, len(entries)):
+        if (entries[at] ^ entries[at - 1]) >> U64(rank_bits + WEIGHT_BITS):
+            held_by = U64(0)
+            continue
+        held_by += identities[entries[at - 1] >> U64(WEIGHT_BITS) & rank_mask]
+        ranks[used] = entries[at] >> U64(WEIGHT_BITS) & rank_mask
+        weights[used], holders[used] = entries[at] & _WEIGHT_MASK, held_by
+        used += 1
+    return ranks[:used], weights[:used], holders[:used]
+
+
+@kernel
+def _earlier_holders(
+    entries: Hashes, rank_bits: int, range_bits: int, pending: Flags
+) -> tuple[Ranks, NDArray[np.uint8]]:
+    holders, used, is_wanted = np.empty(len(entries), np.uint32), 0, False
+    wanted = np.zeros(2 ** (WANTED_BITS - range_bits - 3), np.uint8)
+    rank_mask = U64(2**rank_bits - 1)
+    for at in range(len(entries) - 2, -1, -1):
+        if (entries[at] ^ entries[at + 1]) >> U64(rank_bits + WEIGHT_BITS):
+            is_wanted = False
+            continue
+        is_wanted = is_wanted or pending[entries[at + 1] >> U64(WEIGHT_BITS) & rank_mask]
+        if is_wanted:
+            holders[used] = entries[at] >> U64(WEIGHT_BITS) & rank_mask
+            used += 1
+            bit = entries[at] >> U64(64 - WANTED_BITS + range_bits)
+            wanted[bit >> U64(3)] |= U64(1) << (bit & U64(7))
+    return holders[:used], wanted

@@ -1,0 +1,68 @@
+"""Files of records grouped by the leading bits of a hash, so that a range of hashes reads alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from commonpile.text.hashing import U64
+from commonpile.text.utf8 import kernel
+
+BUCKET_BITS = 12
+BUCKETS = 2**BUCKET_BITS
+HEADER_BYTES = 4 * (BUCKETS + 1)
+
+ReadRange = Callable[[str, int, int], bytes]
+
+
+class HashRange(NamedTuple):
+    """The hashes whose leading `bits` bits equal `number`."""
+
+    number: int
+    bits: int
+
+
+def hash_ranges(total_bytes: int, memory_mb: float, least: int = 1) -> list[HashRange]:
+    """At least `least` equal ranges, each of whose records fit in the memory given."""
+    needed = max(least, int(np.ceil(total_bytes / (memory_mb * 1e6))))
+    bits = min(BUCKET_BITS, (needed - 1).bit_length())
+    return [HashRange(number, bits) for number in range(2**bits)]
+
+
+def bucket_file(hashes: NDArray[np.uint64], records: NDArray) -> bytes:
+    """`records` must be in the order of their `hashes`' buckets."""
+    firsts = np.arange(BUCKETS, dtype=np.uint64) << U64(64 - BUCKET_BITS)
+    starts = np.append(np.searchsorted(hashes, firsts), len(hashes)).astype(np.uint32)
+    return b"".join([starts.data, records.data])
+
+
+def read_range(read: ReadRange, name: str, hashes: HashRange, dtype: DTypeLike) -> NDArray:
+    width, size = BUCKETS >> hashes.bits, np.dtype(dtype).itemsize
+    starts = np.frombuffer(
+        read(name, 4 * width * hashes.number, 4 * (width * (hashes.number + 1) + 1)), np.uint32
+    )
+    first, last = (HEADER_BYTES + size * int(start) for start in starts[[0, -1]])
+    return np.frombuffer(read(name, first, last) if last > first else b"", dtype)
+
+
+POSTING = np.dtype([("hash", "<u8"), ("rank", "<u4")])
+
+
+@kernel
+def postings_by_bucket(
+    hashes: NDArray[np.uint64], starts: NDArray[np.int64], ranks: NDArray[np.uint32]
+) -> NDArray:
+    """Text `i` has `hashes[starts[i] : starts[i + 1]]`. Within a bucket, the order is kept."""
+    places = np.zeros(BUCKETS + 1, np.int64)
+    for value in hashes:
+        places[np.int64(value >> U64(64 - BUCKET_BITS)) + 1] += 1
+    places = np.cumsum(places)
+    postings = np.empty(len(hashes), POSTING)
+    for text in range(len(ranks)):
+        for at in range(starts[text], starts[text + 1]):
+            bucket = hashes[at] >> U64(64 - BUCKET_BITS)
+            posting = postings[places[bucket]]
+            posting.hash, posting.rank = hashes[at], ranks[text]
+            places[bucket] += 1
+    return postings

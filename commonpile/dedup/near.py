@@ -1,0 +1,90 @@
+"""Drops a document when earlier ones hold nearly all of its distinct 20-grams.
+
+1. The anchor index bounds each document's new grams from below. Those that could still reach the
+   threshold are candidates, and no duplicate is ever missed.
+2. A candidate's verdict depends only on its text and on the earlier documents that share an anchor
+   with it. A fingerprint of these finds the verdict of the last run, if nothing has changed.
+3. The other candidates are verified gram by gram against those earlier documents.
+"""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from commonpile.corpus.verdicts import Findings, Survivors
+from commonpile.dedup.anchor_index import AnchorIndex, Flags
+from commonpile.dedup.grams import Hashes, Offsets, hash_grams
+from commonpile.dedup.ownership import containment
+from commonpile.engine.build import Build
+from commonpile.store.tables import get_table, put_table
+from commonpile.text.hashing import row_digests
+from commonpile.text.utf8 import Utf8
+
+REASON = "earlier documents hold its 20-grams"
+CHECKED_SCHEMA = pl.Schema(
+    {"fingerprint": pl.UInt64(), "value": pl.Float64(), "partner": pl.UInt64()}
+)
+
+
+def near_duplicates(
+    build: Build, survivors: Survivors, threshold: float, memory_mb: float
+) -> Findings:
+    index, (grams, weights) = AnchorIndex.build(build, survivors)
+    ranges = index.ranges(memory_mb, build.engine.workers)
+    identities = row_digests(survivors.documents.select("source", "id", "text_digest"))
+
+    seen, neighbours = np.zeros(len(grams), np.uint32), np.zeros(len(grams), np.uint64)
+    work = partial(index.seen_earlier, identities.to_numpy(writable=True))
+    for ranks, seen_weights, holders in build.engine.map(work, ranges, "finding candidates"):
+        np.add.at(seen, ranks, seen_weights)
+        np.add.at(neighbours, ranks, holders)
+    possible = np.flatnonzero((seen > 0) & (weights - seen <= (1 - threshold + 1e-9) * grams))
+    own = identities.to_numpy()[possible]
+    candidates = pl.DataFrame(
+        {"rank": possible.astype(np.uint32), "fingerprint": own * own + neighbours[possible]}
+    ).join(_checked_before(build, survivors), "fingerprint", "left", maintain_order="left")
+
+    unknown = candidates.filter(pl.col("value").is_null())["rank"].to_numpy()
+    if len(unknown):
+        pending = np.zeros(len(grams), np.bool_)
+        pending[unknown] = True
+        involved, wanted = pending.copy(), []
+        for earlier, bitmap in build.engine.map(
+            partial(index.earlier_holders, pending), ranges, "finding owners"
+        ):
+            involved[earlier] = True
+            wanted.append(bitmap)
+        hash_texts = partial(_grams_of, np.concatenate(wanted))
+        verified = containment(build, survivors, involved, pending, hash_texts, memory_mb)
+        verified = verified.with_columns(partner=identities.gather(verified["partner"]))
+        candidates = candidates.update(verified, on="rank")
+
+    ranks_by_identity = identities.to_frame("partner").with_row_index("partner_rank")
+    drops = candidates.filter(pl.col("value") >= threshold).join(ranks_by_identity, "partner")
+    checked = candidates.select(CHECKED_SCHEMA.names()).sort("fingerprint")
+    return Findings(
+        drops.select("rank", reason=pl.lit(REASON), value="value", partner="partner_rank"),
+        {
+            "checked": put_table(build.store, checked),
+            "order": list(survivors.sources),
+            "index": index.parts,
+        },
+        {"candidates": candidates.height},
+        {"rechecked": len(unknown)},
+    )
+
+
+def _grams_of(wanted: NDArray[np.uint8], texts: pl.Series, judged: Flags) -> tuple[Hashes, Offsets]:
+    return hash_grams(*Utf8.of(texts), judged, wanted)
+
+
+def _checked_before(build: Build, survivors: Survivors) -> pl.DataFrame:
+    """The last run's verdicts, unless the sources that it knew have changed places."""
+    before = survivors.earlier
+    order = before.get("order", [])
+    shared = [name for name in order if name in survivors.sources]
+    if "checked" not in before or shared != [name for name in survivors.sources if name in order]:
+        return CHECKED_SCHEMA.to_frame()
+    return get_table(build.store, before["checked"])

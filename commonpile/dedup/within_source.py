@@ -1,0 +1,131 @@
+"""The passes that a source can ask for among its own documents."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from commonpile.corpus.verdicts import Findings, Survivors
+from commonpile.dedup.exact import repeats_of
+from commonpile.dedup.grams import Hashes, Offsets
+from commonpile.dedup.near import near_duplicates
+from commonpile.dedup.ownership import Flags, containment
+from commonpile.digests import digest
+from commonpile.engine.build import Build
+from commonpile.errors import CommonpileError, suggest
+from commonpile.recipe.recipe import Recipe
+from commonpile.recipe.settings import Settings
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table, put_table
+from commonpile.text.hashing import digests, hash64
+from commonpile.text.urls import canonical_url
+
+
+class SourcePass(Settings):
+    @abstractmethod
+    def judge(self, build: Build, survivors: Survivors, memory_mb: float) -> Findings: ...
+
+
+class Url(SourcePass):
+    """Of the documents at one address, the latest stays."""
+
+    def judge(self, build: Build, survivors: Survivors, memory_mb: float) -> Findings:
+        keys, tables = _keys_by_rank(build, survivors, _url_keys)
+        return Findings(repeats_of(keys["key"], "same URL", keys["created"]), {"keys": tables})
+
+
+class Paragraph(SourcePass):
+    """Drops a document when earlier ones hold this share of its distinct paragraphs."""
+
+    threshold: float = Field(0.8, gt=0, le=1)
+
+    def judge(self, build: Build, survivors: Survivors, memory_mb: float) -> Findings:
+        everyone = np.ones(survivors.documents.height, np.bool_)
+        shares = containment(build, survivors, everyone, everyone, _paragraphs_of, memory_mb)
+        reason = pl.lit("earlier documents hold its paragraphs")
+        drops = shares.filter(pl.col("value") >= self.threshold)
+        return Findings(drops.select("rank", reason=reason, value="value", partner="partner"))
+
+
+class Prefix(SourcePass):
+    """MixtureVitae's key: words 21 to 220, each cut to four letters. Shorter texts have none."""
+
+    def judge(self, build: Build, survivors: Survivors, memory_mb: float) -> Findings:
+        keys, tables = _keys_by_rank(build, survivors, _prefix_keys)
+        return Findings(repeats_of(keys["key"], "same opening"), {"keys": tables})
+
+
+class Near(SourcePass):
+    threshold: float = Field(0.8, gt=0, le=1)
+
+    def judge(self, build: Build, survivors: Survivors, memory_mb: float) -> Findings:
+        return near_duplicates(build, survivors, self.threshold, memory_mb)
+
+
+PASSES: dict[str, type[SourcePass]] = {
+    "url": Url,
+    "prefix": Prefix,
+    "paragraph": Paragraph,
+    "near": Near,
+}
+
+
+def passes_of(recipe: Recipe) -> dict[str, dict[str, SourcePass]]:
+    """For each kind of pass that any source asks for, its settings by source."""
+    asked: dict[str, dict[str, SourcePass]] = {name: {} for name in PASSES}
+    for source in recipe.dedup_order:
+        for use in recipe.sources[source].dedup:
+            where = f"sources.{source}.dedup"
+            if use.name not in PASSES:
+                raise CommonpileError(f"{where}: no pass '{use.name}'. {suggest(use.name, PASSES)}")
+            options = use.model_dump(exclude={"name"}, exclude_defaults=True)
+            asked[use.name][source] = PASSES[use.name].from_table(options, f"{where}.{use.name}")
+    return {name: sources for name, sources in asked.items() if sources}
+
+
+KeysOf = Callable[[Store, str], pl.DataFrame]
+
+
+def _keys_by_rank(
+    build: Build, survivors: Survivors, keys_of: KeysOf
+) -> tuple[pl.DataFrame, list[Json]]:
+    members = list(survivors.by_shard())
+    tasks = {digest(keys_of.__name__, shard): shard for shard, _ in members}
+    tables = build.map_cached(partial(_store_keys, build.store, keys_of), tasks, "keys")
+    parts = [
+        get_table(build.store, table["keys"])[places["row"]].with_columns(places["rank"])
+        for table, (_, places) in zip(tables, members, strict=True)
+    ]
+    return pl.concat(parts).sort("rank"), tables
+
+
+def _store_keys(store: Store, keys_of: KeysOf, shard: str) -> Json:
+    keys = keys_of(store, shard)
+    key = pl.when(pl.col("key") != "").then(digests(keys["key"]))
+    return {"keys": put_table(store, keys.with_columns(key=key))}
+
+
+def _url_keys(store: Store, shard: str) -> pl.DataFrame:
+    table = get_table(store, shard, ["url", "created"])
+    return table.select("created", key=canonical_url(pl.col("url")))
+
+
+def _prefix_keys(store: Store, shard: str) -> pl.DataFrame:
+    words = pl.col("text").str.head(4000).str.extract_all(r"\S+")
+    opening = words.list.slice(
+        20, pl.min_horizontal(199, words.list.len().cast(pl.Int64) - 21).clip(0)
+    )
+    letters = opening.list.join(" ").str.to_lowercase().str.replace_all(r"[^\w\s]", "")
+    stems = letters.str.replace_all(r"(\w{4})\w+", "$1").str.extract_all(r"\w\w+").list.join(" ")
+    return get_table(store, shard, ["text"]).select(key=stems)
+
+
+def _paragraphs_of(texts: pl.Series, _judged: Flags) -> tuple[Hashes, Offsets]:
+    paragraphs = texts.str.extract_all(r"\S(?:[^\n]*\S)?")
+    starts = np.concatenate([[0], paragraphs.list.len().cast(pl.Int64).cum_sum().to_numpy()])
+    flat = paragraphs.explode().drop_nulls()
+    return hash64(flat).to_numpy(writable=True), starts

@@ -1,0 +1,136 @@
+"""Lists a source's dumps and their checksums."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from commonpile.digests import digest
+from commonpile.engine.build import Build
+from commonpile.errors import CommonpileError
+from commonpile.files.checksums import sha256_of, stamp_of
+from commonpile.recipe.sources import SourceSettings
+from commonpile.sources.local_files import files_at
+from commonpile.sources.reader import Dump, Reader, RemoteFile
+from commonpile.store.manifest import Result
+from commonpile.store.store import Store
+
+DumpFile = Path | RemoteFile
+HASHED_TOGETHER_BYTES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Listing:
+    dumps: list[Dump]
+    files: dict[str, DumpFile]
+    """Only those that the dumps use."""
+    ignored: list[str]
+
+    def stamps(self) -> dict[str, str]:
+        """For each file, something that changes with its content and costs no reading."""
+        return {
+            name: stamp_of(file)
+            if isinstance(file, Path)
+            else digest(file.size, file.checksum, file.revision or file.url)
+            for name, file in self.files.items()
+        }
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    settings: SourceSettings
+    reader: Reader
+
+    def listing(self, store: Store) -> Listing:
+        files = self._files(store)
+        dumps = list(self.reader.dumps(sorted(files)))
+        if not dumps:
+            raise CommonpileError(
+                f"Source {self.name} has nothing to read in {self.settings.path or 'upstream'}: "
+                f"expected {self.reader.expects}."
+            )
+        used = {name for dump in dumps for name in dump.files}
+        return Listing(
+            dumps, {name: files[name] for name in sorted(used)}, sorted(files.keys() - used)
+        )
+
+    def observe(self, store: Store) -> dict[str, str]:
+        return self.listing(store).stamps()
+
+    def _files(self, store: Store) -> Mapping[str, DumpFile]:
+        path = self.settings.path
+        if path and not path.is_remote:
+            return files_at(path)
+        if path or self.settings.origin:
+            from commonpile.sources.remote_files import list_remote
+
+            remote = list_remote(store, self.name, self.settings, self.reader)
+            return {file.name: file for file in remote}
+        if (installed := self.reader.installed_files()) is not None:
+            return installed
+        raise CommonpileError(
+            f"Source {self.name} has no dumps. Give [sources.{self.name}] a `path`, or an "
+            '`origin` of "upstream", "hub" or "hub-filtered".'
+        )
+
+
+def local_dump(store: Store, source: str, file: DumpFile) -> Path | None:
+    """The file on this machine. None for a page that is gone or may not be crawled."""
+    if isinstance(file, Path):
+        return file
+    from commonpile.sources.remote_files import fetch
+
+    return fetch(file, store.local_folder(f"dumps/{source}"))
+
+
+def checksums(build: Build, source: str, listing: Listing) -> dict[str, tuple[str, int]]:
+    """Each available file's SHA-256 and size. Only files with a new stamp are read."""
+    memo_name, stamps = f"checksums/{source}.json", listing.stamps()
+    memo = build.store.read_json(memo_name) or {}
+    memo = {name: memo[name] for name in stamps if name in memo and memo[name][0] == stamps[name]}
+    groups: list[dict[str, DumpFile]] = []
+    room = 0
+    for name, file in listing.files.items():
+        if name not in memo:
+            if room <= 0:
+                groups.append({})
+                room = HASHED_TOGETHER_BYTES
+            groups[-1][name] = file
+            room -= file.stat().st_size if isinstance(file, Path) else room
+    for measured in build.engine.map(partial(_measure, build.store, source), groups, source):
+        memo |= {name: [stamps[name], *found] for name, found in measured.items()}
+    if groups:
+        build.store.write_json(memo_name, memo)
+    return {name: (memo[name][1], memo[name][2]) for name in stamps if name in memo}
+
+
+def _measure(
+    store: Store, source: str, files: Mapping[str, DumpFile]
+) -> dict[str, tuple[str, int]]:
+    measured = {}
+    for name, file in files.items():
+        if isinstance(file, RemoteFile) and file.size and (file.checksum or "")[:7] == "sha256:":
+            measured[name] = (str(file.checksum)[7:], file.size)  # fetched only if it is read
+        elif path := local_dump(store, source, file):
+            measured[name] = (sha256_of(path), path.stat().st_size)
+    return measured
+
+
+def list_dumps(build: Build, source: Source) -> Result:
+    listing = source.listing(build.store)
+    files = checksums(build, source.name, listing)
+    dumps = [
+        {"files": [name for name in dump.files if name in files], "edition": dump.edition}
+        for dump in listing.dumps
+        if dump.files[0] in files
+    ]
+    summary = {
+        "dumps": len(dumps),
+        "bytes": sum(size for _, size in files.values()),
+        "sha256": {name: files[name][0] for name in list(files)[:20]},
+        "unavailable_files": len(listing.files) - len(files),
+        "ignored_files": len(listing.ignored),
+        "ignored_examples": listing.ignored[:10],
+    }
+    return Result(digest(files, dumps), {"files": files, "dumps": dumps}, summary)

@@ -1,0 +1,120 @@
+"""Decides which of a source's stored rows are its documents now. The rest are tombstones."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from commonpile.digests import digest
+from commonpile.errors import CommonpileError
+from commonpile.sources.dumps import Source
+from commonpile.store.manifest import Json, Result
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table, put_table
+from commonpile.text.hashing import set_digest
+
+REPEATED = "repeats a record with the same id and text"
+ID_TAKEN = "another record has this id and a different text"
+ALWAYS_TOLERATED = 3
+"""Quarantined records that never fail a source, so that one bad line in ten is not fatal."""
+
+LISTING_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "digest": pl.UInt64(),
+        "created": pl.String(),
+        "file": pl.String(),
+        "position": pl.Int64(),
+        "error": pl.String(),
+        "text_hash": pl.UInt64(),
+        "shard": pl.String(),
+        "row": pl.UInt32(),
+        "edition": pl.String(),
+    }
+)
+
+
+def settle(
+    store: Store, source: Source, parts: Sequence[tuple[str, Json]], previous: Json | None
+) -> Result:
+    """`parts` holds each piece's edition and ShardWriter result."""
+    listings = [
+        get_table(store, part["listing"]).with_columns(edition=pl.lit(edition))
+        for edition, part in parts
+    ]
+    rows = pl.concat([LISTING_SCHEMA.to_frame(), *listings])
+    readable = _one_record_for_each_id(rows.filter(pl.col("error").is_null()))
+    live = readable.filter(pl.col("error").is_null())
+    set_aside = (
+        pl.concat([rows, readable])
+        .filter(pl.col("error").is_not_null())
+        .select("id", "file", "position", reason="error", quarantined=pl.col("error") != REPEATED)
+        .sort("file", "position", "id")
+    )
+    quarantined = set_aside.filter("quarantined")
+    _refuse_too_many(source, quarantined, read=live.height + set_aside.height)
+
+    in_use = set(live["shard"].unique())
+    named = dict.fromkeys(shard for _, part in parts for shard in part["shards"])
+    shards = [shard for shard in named if shard in in_use]
+    index = pl.col("shard").cast(pl.Enum(shards)).to_physical().cast(pl.UInt32)
+    live = live.select("id", "digest", index, "row", "file", "position")
+    return Result(
+        digest(set_digest(live.select("digest")), set_digest(set_aside.select("id", "reason"))),
+        {
+            "shards": shards,
+            "live": put_table(store, live),
+            "set_aside": put_table(store, set_aside),
+        },
+        {
+            "read": live.height + set_aside.height,
+            "documents": live.height,
+            "repeated": set_aside.height - quarantined.height,
+            "quarantined": quarantined.height,
+            "quarantined_examples": _described(quarantined),
+        },
+        _changes(store, live, previous),
+    )
+
+
+def _one_record_for_each_id(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sorted by id. The latest edition stands; within it the latest date, then the lowest digest."""
+    rows = rows.sort("id")
+    if rows["id"].n_unique() == rows.height:
+        return rows
+    rows = rows.filter(pl.col("edition") == pl.col("edition").max().over("id")).sort(
+        ["id", "created", "digest", "file", "position"],
+        descending=[False, True, False, False, False],
+        nulls_last=True,
+    )
+    same_text = pl.col("text_hash") == pl.col("text_hash").first().over("id")
+    reason = pl.when(same_text).then(pl.lit(REPEATED)).otherwise(pl.lit(ID_TAKEN))
+    return rows.with_columns(error=pl.when(~pl.col("id").is_first_distinct()).then(reason))
+
+
+def _refuse_too_many(source: Source, quarantined: pl.DataFrame, read: int) -> None:
+    tolerated = max(source.settings.max_quarantined * read, min(ALWAYS_TOLERATED, read - 1))
+    if quarantined.height <= tolerated:
+        return
+    raise CommonpileError(
+        f"Source {source.name}: {quarantined.height:,} of {read:,} records cannot be used.\n  "
+        + "\n  ".join(_described(quarantined))
+        + f"\nThe files should be {source.reader.expects}. Mend them, name their fields in the "
+        'source\'s `fields` (id = "" names documents by their text), or raise `max_quarantined`.'
+    )
+
+
+def _described(quarantined: pl.DataFrame) -> list[str]:
+    first = quarantined.head(5).select("file", "position", "reason")
+    return [f"{file}:{position}: {reason}" for file, position, reason in first.iter_rows()]
+
+
+def _changes(store: Store, live: pl.DataFrame, previous: Json | None) -> Json:
+    if previous is None:
+        return {"added": live.height, "changed": 0, "removed": 0}
+    before = get_table(store, previous["live"], ["id", "digest"])
+    both = live.select("id", "digest").join(before, on="id")
+    return {
+        "added": live.height - both.height,
+        "changed": int((both["digest"] != both["digest_right"]).sum()),
+        "removed": before.height - both.height,
+    }

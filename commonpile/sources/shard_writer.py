@@ -1,0 +1,72 @@
+"""Writes the documents of one piece of a dump that the store does not hold yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import polars as pl
+
+from commonpile.sources.dumps import Source
+from commonpile.sources.reader import Record
+from commonpile.sources.rows import DOCUMENT_SCHEMA, read_rows
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table, put_table
+from commonpile.text.hashing import hash64, row_digests
+
+MAX_SHARD_ROWS = 2**20
+SAMPLE_SEED = 1
+
+
+@dataclass(frozen=True)
+class ShardWriter:
+    store: Store
+    source: Source
+    previous: Json | None
+    """The content of the source's last `documents` manifest."""
+
+    def write(self, records: Sequence[Record]) -> Json:
+        """`listing` has a row for each record read, pointing into `shards`, old or new."""
+        rows = read_rows(self.source.reader, records)
+        if (share := self.source.settings.sample) < 1:
+            rows = rows.filter(hash64(rows["id"], SAMPLE_SEED).cast(pl.Float64) < share * 2.0**64)
+        fields = rows.select(DOCUMENT_SCHEMA.names()).with_columns(
+            pl.col("authors").list.join("\0")
+        )
+        rows = self._with_stored_places(rows.with_columns(row_digests(fields)))
+
+        is_new = pl.col("shard").is_null() & pl.col("error").is_null()
+        new = rows.filter(is_new).select(DOCUMENT_SCHEMA.names())
+        written = [put_table(self.store, shard) for shard in new.iter_slices(MAX_SHARD_ROWS)]
+        place = pl.when(is_new).then(is_new.cum_sum() - 1)
+        listing = rows.select(
+            "id",
+            "digest",
+            "created",
+            "file",
+            "position",
+            "error",
+            text_hash=hash64(rows["text"]),
+            shard=pl.coalesce(
+                "shard", pl.lit(pl.Series(written, dtype=pl.String)).gather(place // MAX_SHARD_ROWS)
+            ),
+            row=pl.coalesce("row", place % MAX_SHARD_ROWS).cast(pl.UInt32),
+        )
+        shards = listing["shard"].drop_nulls().unique(maintain_order=True).to_list()
+        return {"listing": put_table(self.store, listing), "shards": shards}
+
+    def _with_stored_places(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if not self.previous or not self.previous["shards"]:
+            return rows.with_columns(shard=pl.lit(None, pl.String), row=pl.lit(None, pl.UInt32))
+        stored = _by_digest(self.store, self.previous["live"])
+        nearest = stored[stored["digest"].search_sorted(rows["digest"]).clip(0, stored.height - 1)]
+        same = (nearest["digest"] == rows["digest"]) & (nearest["id"] == rows["id"])
+        shard = pl.Series(self.previous["shards"]).gather(nearest["shard"])
+        return rows.with_columns(
+            shard=pl.when(same).then(shard), row=pl.when(same).then(nearest["row"])
+        )
+
+
+@lru_cache(maxsize=1)
+def _by_digest(store: Store, live: str) -> pl.DataFrame:
+    return get_table(store, live, ["id", "digest", "shard", "row"]).sort("digest")

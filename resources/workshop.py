@@ -1,0 +1,47 @@
+"""The one resource that every asset uses: the store, and the engine that works on it."""
+
+from collections.abc import Mapping
+
+import dagster as dg
+from pydantic import PrivateAttr
+
+from commonpile.audit.catalog import record_recipe
+from commonpile.engine.build import Build
+from commonpile.engine.engine import Engine
+from commonpile.engine.local import LocalEngine
+from commonpile.engine.progress import announce
+from commonpile.recipe.recipe import Recipe
+from commonpile.store.store import Store
+
+APPROVE_TAG = "commonpile/approve"
+RETRAIN_TOKENIZER_TAG = "commonpile/retrain-tokenizer"
+
+
+class Workshop(dg.ConfigurableResource):
+    store: str
+    workers: int | None = None
+
+    _store: Store = PrivateAttr()
+    _engine: Engine = PrivateAttr()
+    _recorded: bool = PrivateAttr(False)
+
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        self._store = Store.open(self.store)
+        self._engine = LocalEngine(self.workers)
+
+    def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
+        self._engine.close()
+
+    def begin(self, recipe: Recipe, asset: str) -> None:
+        if not self._recorded:
+            record_recipe(self._store, recipe)
+            self._recorded = True
+        announce(asset)
+
+    def build(self, run_tags: Mapping[str, str]) -> Build:
+        return Build(
+            self._store,
+            self._engine,
+            approved=run_tags.get(APPROVE_TAG) == "true",
+            retrain_tokenizer=run_tags.get(RETRAIN_TOKENIZER_TAG) == "true",
+        )
