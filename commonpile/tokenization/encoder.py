@@ -3,7 +3,6 @@
 import threading
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,10 +17,7 @@ from commonpile.tokenization.merges import Ids
 from commonpile.tokenization.tables import prepared_tables
 
 if TYPE_CHECKING:
-    from tokenizers import Tokenizer
-
-LIBRARY_BATCH_BYTES = 1_000_000
-"""The library holds about a hundred bytes for each one that it encodes."""
+    from commonpile.tokenization.library import LibraryEncoder
 
 _loading = threading.Lock()
 
@@ -67,7 +63,7 @@ class Encoder:
 
     def encode(self, texts: pl.Series) -> Tokens:
         """Nulls have no tokens."""
-        return self._by_kernel(texts) or self._by_library(texts.fill_null(""))
+        return self._by_kernel(texts) or Tokens(*self._library.encode(texts))
 
     def _by_kernel(self, texts: pl.Series) -> Tokens | None:
         if self._tables is None:
@@ -82,24 +78,11 @@ class Encoder:
             return None
         return Tokens(ids[: bounds[-1]], bounds)
 
-    def _by_library(self, texts: pl.Series) -> Tokens:
-        batch_of = texts.str.len_bytes().cast(pl.Int64).cum_sum() // LIBRARY_BATCH_BYTES
-        ids, counts = [np.empty(0, self._tokenizer.dtype)], [0]
-        for start, stop in pairwise([*batch_of.arg_unique(), len(texts)]):
-            batch = texts[start:stop].to_list()
-            encodings = self._library.encode_batch_fast(batch, add_special_tokens=False)
-            flat = chain.from_iterable(encoding.ids for encoding in encodings)
-            ids.append(np.fromiter(flat, self._tokenizer.dtype))
-            counts.extend(map(len, encodings))
-        return Tokens(np.concatenate(ids), np.cumsum(counts))
-
     @cached_property
-    def _library(self) -> "Tokenizer":
-        from tokenizers import Tokenizer
+    def _library(self) -> "LibraryEncoder":
+        from commonpile.tokenization.library import LibraryEncoder
 
-        library = Tokenizer.from_buffer(self._definition())
-        library.encode_special_tokens = True
-        return library
+        return LibraryEncoder(self._definition(), self._tokenizer.dtype)
 
     def _definition(self) -> bytes:
         return self._tokenizer.store.get(self._tokenizer.definition)

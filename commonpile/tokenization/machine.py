@@ -44,3 +44,29 @@ def least_of_lanes(_context: Any, array: Any, _at: Any) -> Any:
         return builder.zext(builder.call(least, [lanes]), ir.IntType(64))
 
     return types.int64(array, types.int64), generate
+
+
+@intrinsic
+def items_per_word(_context: Any, array: Any) -> Any:
+    """How many of the array's items fill eight bytes: a constant, which `itemsize` is not."""
+
+    def generate(context: Any, *_: Any) -> Any:
+        return context.get_constant(types.int64, 64 // array.dtype.bitwidth)
+
+    return types.int64(array), generate
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, _at: Any) -> Any:
+    """Starts to load `array[at]` into the processor's cache, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, flag = (
+            _address(context, builder, signature, arguments, ir.IntType(8)),
+            ir.IntType(32),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        fetch = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [address, flag(0), flag(3), flag(1)])  # to read, nearest level, data
+
+    return types.void(array, types.uint64), generate

@@ -1,4 +1,4 @@
-"""Byte-pair merging of one short window of text."""
+"""Byte-pair merging of short stretches of text."""
 
 from typing import Any, NamedTuple
 
@@ -13,7 +13,9 @@ FIELD_BITS = 21
 NO_MERGE = (1 << FIELD_BITS) - 1
 POSITION_BITS = 10
 MAX_WINDOW = 1 << POSITION_BITS
-_SPENT = NO_MERGE << POSITION_BITS
+SPENT = NO_MERGE << POSITION_BITS
+STRIDE = 2 * LANES
+"""Words that are merged side by side start at 1, STRIDE + 1, and so on."""
 
 Ids = NDArray[Any]
 """uint16 or uint32, by the size of the vocabulary."""
@@ -27,6 +29,8 @@ class Merges(NamedTuple):
     """A cuckoo table of all merges, so that a look-up is two loads and no branch."""
     results: NDArray[np.uint32]
     """The id that each rank's merge makes."""
+    lengths: NDArray[np.uint32]
+    """The bytes of each token."""
 
 
 class Symbols(NamedTuple):
@@ -76,35 +80,67 @@ def _rank(pairs: NDArray[np.uint64], left: int, right: int) -> np.uint64:
 
 
 @helper
-def merge(merges: Merges, symbols: Symbols, data: NDArray[np.uint8], start: int, size: int) -> int:
-    """Encodes `size` bytes, lowest rank and then leftmost first. Returns the count of ids.
-
-    They are left at the start of `symbols.ids`.
-    """
+def spell(
+    merges: Merges, symbols: Symbols, first: int, data: NDArray[np.uint8], start: int, size: int
+) -> None:
+    """Lays out `size` bytes as tokens from position `first`, which is 1 or more."""
     ids, before, after, priorities = symbols
-    # Positions count from 1. The ends of the list hold an id that merges with nothing.
-    ids[0] = ids[size + 1] = NO_MERGE
-    for at in range(1, size + 1):
-        byte, following = data[U64(start + at - 1)], data[U64(start + min(at, size - 1))]
-        ids[at], before[at], after[at] = merges.byte_ids[byte], at - 1, at + 1
+    ids[U64(first - 1)] = ids[U64(first + size)] = NO_MERGE  # both ends merge with nothing
+    for offset in range(size):
+        at = U64(first + offset)
+        byte, following = data[U64(start + offset)], data[U64(start + min(offset + 1, size - 1))]
+        ids[at], before[at], after[at] = merges.byte_ids[byte], at - U64(1), at + U64(1)
         priorities[at] = merges.byte_ranks[U64(byte << 8 | following)] << POSITION_BITS | at
     for lane in range(LANES):
-        priorities[U64(size + lane)] = _SPENT
-    while True:
-        best = least_of_lanes(priorities, 1)
-        for more in range(1 + LANES, size, LANES):
-            best = min(best, least_of_lanes(priorities, more))
-        if best >= _SPENT:
-            break
-        left, token = U64(best & MAX_WINDOW - 1), merges.results[U64(best >> POSITION_BITS)]
-        previous, right = before[left], after[left]
-        following = after[right]
-        ids[left], after[left], before[following] = token, following, left
-        priorities[right] = _SPENT
-        priorities[left] = _rank(merges.pairs, token, ids[following]) << POSITION_BITS | left
-        priorities[previous] = _rank(merges.pairs, ids[previous], token) << POSITION_BITS | previous
-    count, at = 0, 1
-    while at <= size:
-        ids[U64(count)] = ids[U64(at)]
-        count, at = count + 1, after[U64(at)]
+        priorities[U64(first + size - 1 + lane)] = SPENT
+
+
+@helper
+def apply_merge(merges: Merges, symbols: Symbols, priority: int) -> None:
+    ids, before, after, priorities = symbols
+    left, token = U64(priority & MAX_WINDOW - 1), merges.results[U64(priority >> POSITION_BITS)]
+    previous, right = before[left], after[left]
+    following = after[right]
+    ids[left], after[left], before[following] = token, following, left
+    priorities[right] = SPENT
+    priorities[left] = _rank(merges.pairs, token, ids[following]) << POSITION_BITS | left
+    priorities[previous] = _rank(merges.pairs, ids[previous], token) << POSITION_BITS | previous
+
+
+@helper
+def collect(symbols: Symbols, first: int, size: int, out: Ids, count: int) -> int:
+    """Appends the tokens of what was spelt at `first` to `out[:count]`."""
+    at = first
+    while at < first + size:
+        out[U64(count)] = symbols.ids[U64(at)]
+        count, at = count + 1, symbols.after[U64(at)]
     return count
+
+
+@helper
+def merge_window(merges: Merges, symbols: Symbols, size: int) -> None:
+    """Merges what was spelt at position 1: lowest rank first, and then leftmost."""
+    while True:
+        best, more = least_of_lanes(symbols.priorities, 1), 1 + LANES
+        while more < size:
+            best, more = min(best, least_of_lanes(symbols.priorities, more)), more + LANES
+        if best >= SPENT:
+            return
+        apply_merge(merges, symbols, best)
+
+
+@helper
+def merge_side_by_side(
+    merges: Merges, symbols: Symbols, firsts: NDArray[np.int64], count: int
+) -> None:
+    """Merges words of under LANES bytes in turns, so that their waits for memory overlap."""
+    while count:
+        unfinished = 0
+        for word in range(count):
+            best = least_of_lanes(symbols.priorities, firsts[word])
+            firsts[U64(unfinished)] = best
+            unfinished += best < SPENT
+        count = unfinished
+        for word in range(count):
+            apply_merge(merges, symbols, firsts[word])
+            firsts[word] = (firsts[word] & MAX_WINDOW - STRIDE) + 1

@@ -28,6 +28,7 @@ FRAGMENTS = [
     *("<|endoftext|>", "<|end_of_text|>", "<pad>"),
 ]
 TEXTS = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=6), max_size=40).map("".join)
+HAN = [*"的中文の", *(chr(0x4E00 + 67 * n) for n in range(40))]
 CODE = inspect.getsource(inspect)
 
 
@@ -71,7 +72,7 @@ def bpe(merges, pre_tokenizer=None):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    tokenizer = train_bpe([[CODE, jumble(FRAGMENTS, 40_000), jumble("的中文の", 9000)]], 4000)
+    tokenizer = train_bpe([[CODE, jumble(FRAGMENTS, 40_000), jumble(HAN, 9000)]], 4000)
     return Pair.of(tmp_path_factory.mktemp("trained"), tokenizer)
 
 
@@ -118,7 +119,7 @@ def test_long_runs(pair, unit):
 def test_long_words(pair):
     encoded = base64.b64encode(random.Random(0).randbytes(20_000)).decode()
     pair.check(
-        [encoded, *(jumble(letters, 20_000) for letters in ("ACGT", "的中文の", "-=*", "ab"))]
+        [encoded, *(jumble(letters, 20_000) for letters in ("ACGT", "的中文の", HAN, "-=*", "ab"))]
     )
 
 
@@ -195,6 +196,10 @@ def lower_cased(tokenizer):
     tokenizer.normalizer = normalizers.Lowercase()
 
 
+def composed(tokenizer):
+    tokenizer.normalizer = normalizers.NFC()
+
+
 def with_a_prefix_space(tokenizer):
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
 
@@ -214,13 +219,20 @@ def ignoring_merges(tokenizer):
 
 @pytest.mark.parametrize(
     "change",
-    [lower_cased, with_a_prefix_space, with_single_digits, with_added_words, ignoring_merges],
+    [
+        lower_cased,
+        composed,
+        with_a_prefix_space,
+        with_single_digits,
+        with_added_words,
+        ignoring_merges,
+    ],
 )
 def test_other_tokenizers_go_through_the_library_whole_and_unpadded(tmp_path, change, monkeypatch):
-    monkeypatch.setattr("commonpile.tokenization.encoder.LIBRARY_BATCH_BYTES", 20)
-    tokenizer = bpe([("1", "2"), ("a", "b")])
+    monkeypatch.setattr("commonpile.tokenization.library.BATCH_BYTES", 20)
+    tokenizer = bpe([("1", "2"), ("a", "b"), ("e", "."), ("Ġ", "Ġ"), ("Ġ", "t")])
     change(tokenizer)
-    texts = ["AB ab    123 <|endoftext|>", "", "a", "b" * 50]
+    texts = ["AB ab    123 <|endoftext|>", "", "a", "b" * 50, jumble(FRAGMENTS, 3000)]
     expected = [tokenizer.encode(text).ids for text in texts]
     tokenizer.enable_truncation(3)
     tokenizer.enable_padding(length=99)

@@ -3,7 +3,7 @@ import json
 import subprocess
 import sys
 import textwrap
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import polars as pl
 import pytest
@@ -35,7 +35,9 @@ class Graph:
 
     def publish(self, asset, result):
         content = self.store.put_json(result.content)
-        self.built[asset] = Manifest(asset, "", result.version, content, result.summary, None, {})
+        blank = dict.fromkeys(field.name for field in fields(Manifest))
+        known = {"version": result.version, "content": content, "summary": result.summary}
+        self.built[asset] = Manifest(**blank | known)
         return result
 
     def corpus(self, source, texts, per_shard=7, dropped=(), held_out=()):
@@ -97,7 +99,7 @@ def test_golden_tokens(graph):
     shards = TokenShards(graph.store, graph.run("tokens/a").content)
     assert (pinning.VERSION, sources.VERSION) == (1, 1)
     assert tokenizer.summary == {"vocab_size": 264, "bos": 2, "eos": 3, "sample_documents": 2}
-    assert shards.ids(shards.index.sort("id")).to_list() == []
+    assert shards.ids(shards.index.sort("id")).to_list() == [[261, 263, 8...86, 262, ...]]
 
 
 def test_a_changed_verdict_encodes_nothing(graph, monkeypatch):
