@@ -1,12 +1,12 @@
 """Settings of probes, the mixture and training runs. The defaults are the demo's sizes."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from commonpile.recipe.settings import Location, Settings
 from commonpile.recipe.sources import SourceSettings
+from commonpile.recipe.tokenizer import Pretrained
 
 Weights = dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
 """Relative shares of bytes, by source. A source that is not named gets none."""
@@ -18,7 +18,7 @@ MAX_SEQUENCES = 2**31
 class ModelSettings(Settings):
     """A Llama, or the checkpoint to continue from."""
 
-    pretrained: str | None = None
+    pretrained: Pretrained | None = None
     """A transformers folder or Hub id. It brings its own shape, so only `context` applies."""
     context: int = Field(128, ge=2)
     layers: int = Field(2, ge=1)
@@ -37,20 +37,12 @@ class ModelSettings(Settings):
     init: Literal["normal", "fan_in"] = "normal"
     """A deviation of 0.02, or of fan_in ** -0.5 cut at three deviations."""
 
-    @field_validator("pretrained")
-    @classmethod
-    def _find_folder(cls, value: str | None, info: ValidationInfo) -> str | None:
-        folder = Location.resolve(value, info) if value else None
-        return folder if folder and Path(folder).exists() else value
-
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
         if self.width % (2 * self.heads):
             raise ValueError("width must be heads times an even number")
         if self.heads % (self.kv_heads or self.heads):
             raise ValueError("heads must be a multiple of kv_heads")
-        if self.qk_norm and self.mlp_bias:
-            raise ValueError("transformers has no Llama with both qk_norm and mlp_bias: drop one")
         return self
 
 
@@ -109,6 +101,10 @@ class RunSettings(Settings):
         return self.batch_size * self.model.context
 
     @property
+    def total_tokens(self) -> int:
+        return self.steps * self.step_tokens
+
+    @property
     def outcome(self) -> dict[str, Any]:
         """The settings that decide the weights."""
         return {key: getattr(self, key) for key in RunSettings.model_fields if key != "hardware"}
@@ -129,7 +125,7 @@ class ProbeSettings(RunSettings):
     @property
     def sample_bytes(self) -> int:
         """Enough text that a probe repeats none of it, at up to five bytes a token."""
-        return 5 * self.steps * self.step_tokens
+        return 5 * self.total_tokens
 
 
 class Stage(Settings):
@@ -157,6 +153,10 @@ class TrainingSettings(RunSettings):
     test_kb: float = Field(192, gt=0)
     max_gpu_hours: float = Field(10, ge=0)
     """Training estimated above this many H100-hours waits for approval."""
+
+    @property
+    def total_tokens(self) -> int:
+        return (self.steps + self.cooldown_steps) * self.step_tokens
 
 
 class MixtureSettings(Settings):

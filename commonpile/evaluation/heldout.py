@@ -1,0 +1,124 @@
+"""Bits per byte on held-out passages: a score that is comparable across tokenizers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AutoTokenizer, PreTrainedModel
+
+from commonpile.recipe.training import Hardware, RunSettings
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store
+from commonpile.training.devices import accelerator, uses_bf16
+from commonpile.training.folders import opened
+from commonpile.training.loader import Vocabulary
+from commonpile.training.model import initial_model, load_model
+from commonpile.training.pretrained import checkpoint_folder
+
+BATCH_LOGITS = {"cpu": 2**22, "cuda": 2**29}
+RESAMPLES = 1000
+IGNORED = -100
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One entry for each passage."""
+
+    log_probabilities: np.ndarray
+    tokens: np.ndarray
+    bytes: np.ndarray
+    sources: np.ndarray
+
+    def bits_per_byte(self, rows: np.ndarray | slice = slice(None)) -> float:
+        return float(-self.log_probabilities[rows].sum() / self.bytes[rows].sum() / math.log(2))
+
+    def summary(self) -> Json:
+        """The score with a 95% bootstrap interval over passages, and by source."""
+        random, count = np.random.default_rng(0), len(self.bytes)
+        resampled = [
+            self.bits_per_byte(random.integers(count, size=count)) for _ in range(RESAMPLES)
+        ]
+        low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
+        return {
+            "bits_per_byte": round(self.bits_per_byte(), 4),
+            "bits_per_byte_low": round(low, 4),
+            "bits_per_byte_high": round(high, 4),
+            "bits_per_byte_by_source": {
+                source: round(self.bits_per_byte(self.sources == source), 4)
+                for source in dict.fromkeys(self.sources.tolist())
+            },
+        }
+
+
+@torch.inference_mode()
+def score_passages(
+    model: PreTrainedModel, tokenizer_folder: Path, passages: Sequence[Json], context: int
+) -> Scored:
+    """Every token is predicted once. A passage longer than the context is scored in pieces."""
+    tokenizer = AutoTokenizer.from_pretrained(tokenizer_folder)
+    texts = [passage["text"] for passage in passages]
+    encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
+    opening = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+    pieces = [
+        (passage, torch.tensor([opening, *ids][start : start + context + 1]))
+        for passage, ids in enumerate(encoded["input_ids"])
+        for start in range(0, len(ids), context)
+    ]
+    pieces.sort(key=lambda piece: -len(piece[1]))
+
+    device = accelerator()
+    model.to(device).eval()  # type: ignore[arg-type]
+    widest = model.get_input_embeddings().weight.shape[0] * (len(pieces[0][1]) if pieces else 1)
+    rows = max(BATCH_LOGITS[device] // widest, 1)
+    totals = np.zeros(len(passages))
+    for first in range(0, len(pieces), rows):
+        owners, sequences = zip(*pieces[first : first + rows], strict=True)
+        batch = torch.nn.utils.rnn.pad_sequence(list(sequences), True, IGNORED).to(device)
+        with torch.autocast(device, torch.bfloat16, device == "cuda" and uses_bf16(Hardware())):
+            logits = model(batch[:, :-1].clamp(min=0), use_cache=False).logits
+        losses = torch.nn.functional.cross_entropy(
+            logits.flatten(0, 1).float(), batch[:, 1:].flatten(), reduction="none"
+        )
+        np.subtract.at(totals, list(owners), losses.view(len(batch), -1).sum(1).cpu().numpy())
+    return Scored(
+        log_probabilities=totals,
+        tokens=np.array([len(ids) for ids in encoded["input_ids"]]),
+        bytes=np.array([len(text.encode()) for text in texts]),
+        sources=np.array([passage["source"] for passage in passages]),
+    )
+
+
+def score_stored(
+    store: Store, files: Mapping[str, str], passages: Sequence[Json], context: int
+) -> Scored:
+    with opened(store, files) as folder:
+        return score_passages(load_model(folder), folder, passages, context)
+
+
+def before_and_after(
+    store: Store,
+    run: RunSettings,
+    tokenizer: Json,
+    files: Mapping[str, str],
+    passages: Sequence[Json],
+) -> Json:
+    """A trained model's score beside that of the model it started from."""
+    if not passages:
+        return {
+            "bits_per_byte_before": None,
+            "bits_per_byte_after": None,
+            "warning": "No document is held out to score the model on. Raise `holdout.test`.",
+        }
+    after = score_stored(store, files, passages, run.model.context).summary()
+    pretrained = checkpoint_folder(run.model.pretrained) if run.model.pretrained else None
+    start = initial_model(run.model, Vocabulary.model_validate(tokenizer), run.seed, pretrained)
+    with opened(store, tokenizer["files"]) as folder:
+        before = score_passages(start, folder, passages, run.model.context)
+    return {
+        "bits_per_byte_before": round(before.bits_per_byte(), 4),
+        "bits_per_byte_after": after.pop("bits_per_byte"),
+        **after,
+    }

@@ -1,0 +1,68 @@
+"""Short passages of held-out text, on which all models are scored alike."""
+
+import io
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from commonpile.digests import digest
+from commonpile.engine.build import Build
+from commonpile.store.manifest import Json, Result
+from commonpile.store.store import Store
+
+PASSAGE_CHARACTERS = 1024
+SCHEMA = pa.schema({"source": pa.string(), "id": pa.string(), "text": pa.string()})
+
+
+def held_out(build: Build, sources: Sequence[str], split: str, size: int) -> Result:
+    """About `size` bytes of a split, an equal part from each source that has enough."""
+    from commonpile.corpus.kept import Corpus
+
+    quota = max(size // max(len(sources), 1), 1)
+    passages = []
+    for source in sources:
+        corpus = Corpus(build.store, build.input(f"corpus/{source}"))
+        documents = corpus.documents.filter(split=split)
+        offered = np.minimum(documents["bytes"].to_numpy(), PASSAGE_CHARACTERS).cumsum()
+        chosen = documents.head(int(np.searchsorted(offered, quota)) + 1)
+        batches = corpus.texts(chosen)
+        texts = (row for batch in batches for row in batch.select("id", "text").iter_rows())
+        passages += sample_passages(source, texts, quota)
+    return store_passages(build.store, passages)
+
+
+def sample_passages(source: str, documents: Iterable[tuple[str, str]], size: int) -> list[Json]:
+    """One passage of every document before a second of any, so that no book fills the sample."""
+    candidates = []
+    for id, text in documents:
+        starts = sorted(
+            (digest(id, start), start) for start in range(0, len(text), PASSAGE_CHARACTERS)
+        )
+        candidates += [
+            (turn, lot, id, text[start : start + PASSAGE_CHARACTERS])
+            for turn, (lot, start) in enumerate(starts[: size // PASSAGE_CHARACTERS + 2])
+        ]
+    passages = []
+    for _, _, id, text in sorted(candidates):
+        if size <= 0:
+            break
+        passages.append({"source": source, "id": id, "text": text})
+        size -= len(text.encode())
+    return passages
+
+
+def store_passages(store: Store, passages: list[Json]) -> Result:
+    buffer = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(passages, SCHEMA), buffer, compression="zstd")
+    sizes: dict[str, int] = {}
+    for passage in passages:
+        sizes[passage["source"]] = sizes.get(passage["source"], 0) + len(passage["text"].encode())
+    content = {"passages": store.put(buffer.getvalue(), ".parquet")}
+    summary = {"passages": len(passages), "bytes": sum(sizes.values()), "bytes_by_source": sizes}
+    return Result(digest(passages), content, summary)
+
+
+def read_passages(store: Store, content: Json) -> list[Json]:
+    return pq.ParquetFile(pa.BufferReader(store.get(content["passages"]))).read().to_pylist()

@@ -1,0 +1,49 @@
+"""One small model for each source, scored on a target that all of them share."""
+
+from commonpile.digests import digest
+from commonpile.engine.build import Build
+from commonpile.mixture.mixing import ProbeScore
+from commonpile.recipe.recipe import Recipe
+from commonpile.store.manifest import Result
+
+
+def train_probe(recipe: Recipe, source: str, build: Build) -> Result:
+    from commonpile.training.gate import require_approval
+    from commonpile.training.runs import Trainer
+
+    def gate(vocab_size: int) -> None:
+        runs = [(recipe.probes, vocab_size)] * len(recipe.sources)
+        require_approval("The probes", runs, recipe.training.max_gpu_hours, build.approved)
+
+    tokens = f"probe_tokens/{source}"
+    if not build.parents[tokens].summary["documents"]:
+        return Result(digest("no probe"), summary={"steps": 0})
+    return Trainer.of(build, "probe_tokenizer", {source: tokens}, gate).pretrain(
+        f"probe-{source}", recipe.probes, [(1, {source: 1})], max_repeats=recipe.probes.max_repeats
+    )
+
+
+def score_probe(recipe: Recipe, source: str, build: Build) -> Result:
+    """A score is higher when better: the benchmarks' mean, or minus the bits per byte."""
+    from commonpile.evaluation.heldout import score_stored
+    from commonpile.evaluation.passages import read_passages
+
+    files = build.input(f"probe/{source}").get("files")
+    passages = read_passages(build.store, build.input("target"))
+    content, summary = {}, {"score": None}
+    if files and passages:
+        scored = score_stored(build.store, files, passages, recipe.probes.model.context)
+        summary = {"score": -scored.bits_per_byte(), **scored.summary()}
+        content = {
+            "log_probabilities": scored.log_probabilities.tolist(),
+            "lengths": scored.tokens.tolist(),
+        }
+    content["score"] = summary["score"]
+    return Result(digest(content), content, summary)
+
+
+def probe_scores(recipe: Recipe, build: Build) -> dict[str, ProbeScore]:
+    if not recipe.mixture.needs_probes:
+        return {}
+    found = {source: build.input(f"probe_eval/{source}") for source in recipe.sources}
+    return {name: ProbeScore(**each) for name, each in found.items() if each["score"] is not None}

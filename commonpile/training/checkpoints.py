@@ -1,0 +1,75 @@
+"""Two kinds of checkpoint: sharded state to resume from, and whole weights for transformers."""
+
+import json
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch.distributed.checkpoint as sharded
+from torch.distributed.checkpoint.state_dict import (
+    StateDictOptions,
+    get_model_state_dict,
+    get_state_dict,
+    set_state_dict,
+)
+
+from commonpile.training.job import RunFolder
+from commonpile.training.parallel import Learner
+
+LOSSES_FILE = "losses.json"
+
+warnings.filterwarnings("ignore", "torch.distributed is disabled, unavailable or uninitialized")
+
+
+def save_state(learner: Learner, folder: RunFolder, step: int, losses: list[float]) -> None:
+    """Each rank writes its own shard. Older states go only once this one is whole."""
+    weights, optimizer = get_state_dict(learner.model, learner.optimizer)
+    with _published(learner, folder.state(step)) as partial:
+        sharded.save({"weights": weights, "optimizer": optimizer}, checkpoint_id=partial)
+        if learner.fabric.is_global_zero:
+            (partial / LOSSES_FILE).write_text(json.dumps(losses))
+    if learner.fabric.is_global_zero:
+        for older in folder.saved_steps()[:-1]:
+            shutil.rmtree(folder.state(older))
+
+
+def load_state(learner: Learner, state: Path) -> list[float]:
+    """Loads a state saved by any number of ranks, and returns the losses up to it."""
+    weights, optimizer = get_state_dict(learner.model, learner.optimizer)
+    loaded = {"weights": weights, "optimizer": optimizer}
+    sharded.load(loaded, checkpoint_id=state)
+    set_state_dict(
+        learner.model,
+        learner.optimizer,
+        model_state_dict=loaded["weights"],
+        optim_state_dict=loaded["optimizer"],
+    )
+    return json.loads((state / LOSSES_FILE).read_text())
+
+
+def save_weights(learner: Learner, folder: Path) -> None:
+    model = learner.model
+    gathered = StateDictOptions(full_state_dict=True, cpu_offload=True)
+    weights = get_model_state_dict(model, options=gathered)
+    with _published(learner, folder) as partial:
+        if learner.fabric.is_global_zero:
+            # Gathering turns a tied pair into two tensors, which would both be written.
+            for copy in model.all_tied_weights_keys:
+                weights.pop(copy, None)
+            model.save_pretrained(partial, state_dict=weights, max_shard_size="5GB")
+
+
+@contextmanager
+def _published(learner: Learner, folder: Path) -> Iterator[Path]:
+    """A folder that all ranks write, and that appears whole or not at all."""
+    fabric, partial = learner.fabric, folder.with_name("partial")
+    if fabric.is_global_zero:
+        shutil.rmtree(partial, ignore_errors=True)
+    fabric.barrier()
+    yield partial
+    fabric.barrier()
+    if fabric.is_global_zero:
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)

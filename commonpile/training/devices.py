@@ -1,0 +1,30 @@
+"""What this machine can train on."""
+
+import torch
+
+from commonpile.recipe.training import Hardware
+
+
+def accelerator() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def local_devices(hardware: Hardware) -> int:
+    return hardware.devices or max(torch.cuda.device_count(), 1)
+
+
+def uses_bf16(hardware: Hardware) -> bool:
+    """By default only where the device has instructions for it: emulation is slower than fp32."""
+    if hardware.precision != "auto":
+        return hardware.precision == "bf16"
+    if accelerator() == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def peak_flops(hardware: Hardware, device: torch.device) -> float | None:
+    from lightning.fabric.utilities.throughput import get_available_flops
+
+    if hardware.peak_tflops:
+        return hardware.peak_tflops * 1e12
+    return get_available_flops(device, torch.bfloat16 if uses_bf16(hardware) else torch.float32)

@@ -1,0 +1,64 @@
+"""All that a training process needs, as files in the run's folder. It never opens the store."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from commonpile.recipe.training import RunSettings
+from commonpile.training.loader import TokenFiles, Vocabulary
+from commonpile.training.reading import Reading
+
+
+class Job(BaseModel):
+    name: str
+    run: RunSettings
+    cooldown_steps: int = 0
+    vocabulary: Vocabulary
+    reading: Reading
+    files: dict[str, TokenFiles]
+    pretrained: Path | None = None
+    state: Path | None = None
+    """The weights and optimiser of the run that this one continues."""
+    keep_weights_at: list[int]
+    keep_state: bool = False
+    """Saves the optimiser at the end too, for a cool-down to continue from."""
+    logs: Path
+
+
+class Outcome(BaseModel):
+    losses: list[float]
+    parameters: int
+    tokens_per_second: float | None
+    mfu: float | None
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def job(self) -> Path:
+        return self.path / "job.json"
+
+    @property
+    def outcome(self) -> Path:
+        """Written last: the run is finished once it exists."""
+        return self.path / "outcome.json"
+
+    @property
+    def failure(self) -> Path:
+        return self.path / "failure.txt"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / "lock"
+
+    def weights(self, step: int) -> Path:
+        return self.path / f"weights-{step}"
+
+    def state(self, step: int) -> Path:
+        return self.path / f"state-{step}"
+
+    def saved_steps(self) -> list[int]:
+        return sorted(int(state.name.removeprefix("state-")) for state in self.path.glob("state-*"))

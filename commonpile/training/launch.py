@@ -1,0 +1,76 @@
+"""Starts a prepared run: in this process, under torchrun, or under the recipe's launcher."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from commonpile.errors import CommonpileError
+from commonpile.recipe.training import Hardware
+from commonpile.training.job import RunFolder
+
+WORKER = ("-m", "commonpile.training")
+
+
+def launch(name: str, folder: RunFolder, hardware: Hardware) -> None:
+    """Returns once the folder holds the run's outcome."""
+    worker = [*WORKER, str(folder.path)]
+    with exclusive(folder):
+        folder.failure.unlink(missing_ok=True)
+    if hardware.launcher == "manual":
+        raise CommonpileError(
+            f"{name} is ready to train. Start it under torchrun or srun, then run again:\n"
+            f"  {shlex.join(['python', *worker])}"
+        )
+    if hardware.launcher:
+        return _run(name, folder, [*hardware.launcher, sys.executable, *worker])
+
+    from commonpile.training.devices import local_devices
+
+    if (devices := local_devices(hardware)) > 1:
+        torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+        local = ["--local-addr=127.0.0.1", f"--nproc-per-node={devices}"]
+        return _run(name, folder, [*torchrun, *local, *worker])
+
+    from commonpile.training.loop import train
+    from commonpile.training.parallel import Ranks
+
+    with exclusive(folder):
+        return train(folder, Ranks())
+
+
+@contextmanager
+def exclusive(folder: RunFolder) -> Iterator[None]:
+    """Two trainings in one folder would overwrite each other's checkpoints."""
+    try:
+        with FileLock(folder.lock, blocking=False):
+            yield
+    except Timeout:
+        raise CommonpileError(
+            f"Another process is training in {folder.path}. Run again when it has ended."
+        ) from None
+
+
+def _run(name: str, folder: RunFolder, command: Sequence[str]) -> None:
+    try:
+        process = subprocess.Popen(command, stdout=sys.__stderr__)
+    except OSError as error:
+        raise CommonpileError(
+            f"`hardware.launcher` could not start {command[0]}: {error}"
+        ) from None
+    try:
+        status = process.wait()
+    finally:
+        # On SIGTERM launchers stop their ranks. On the SIGKILL of `subprocess.run` they cannot.
+        process.terminate()
+        process.wait()
+    if folder.failure.exists():
+        raise CommonpileError(folder.failure.read_text())
+    if not folder.outcome.exists():
+        raise CommonpileError(
+            f"{name} has not finished: `{shlex.join(command)}` ended with status {status}. "
+            "Run again to resume from the last checkpoint."
+        )

@@ -1,0 +1,113 @@
+"""The training loop: the same for a probe, the demo and the 7B run."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import torch
+from torch.distributed.tensor import DTensor
+
+from commonpile.digests import digest
+from commonpile.engine.progress import tracked
+from commonpile.errors import CommonpileError
+from commonpile.files.atomic import replacing
+from commonpile.recipe.training import RunSettings
+from commonpile.training.checkpoints import load_state, save_state, save_weights
+from commonpile.training.job import Job, Outcome, RunFolder
+from commonpile.training.loader import Loader
+from commonpile.training.model import flops_per_token, initial_model
+from commonpile.training.monitor import Monitor
+from commonpile.training.parallel import Learner, Ranks, prepare, start_fabric
+from commonpile.training.schedule import learning_rate
+
+MICRO_BATCH_TOKENS = 8192
+
+
+def train(folder: RunFolder, ranks: Ranks) -> None:
+    """Trains the folder's job from its last checkpoint, and writes the outcome."""
+    job = Job.model_validate_json(folder.job.read_bytes())
+    run, reading = job.run, job.reading
+    if run.batch_size < ranks.total:
+        raise CommonpileError(
+            f"`batch_size` ({run.batch_size}) is less than the {ranks.total} ranks."
+        )
+    fabric = start_fabric(run.hardware, ranks)
+    model = initial_model(run.model, job.vocabulary, run.seed, job.pretrained)
+    parameters, flops = model.num_parameters(), flops_per_token(model, run.model.context)
+    learner = prepare(fabric, model, run)
+
+    losses: list[float] = []
+    if saved := folder.saved_steps():
+        losses = load_state(learner, folder.state(saved[-1]))
+    elif job.state:
+        load_state(learner, job.state)
+    steps = range(reading.first_step + len(losses), reading.last_step + 1)
+
+    loader = Loader(reading, job.files, job.vocabulary, fabric.global_rank, ranks.total)
+    with (
+        closing(Monitor(fabric, job, flops, steps.start)) as monitor,
+        ThreadPoolExecutor(1) as ahead,
+    ):
+        upcoming = ahead.submit(loader.batch, min(steps.start, reading.last_step))
+        for step in tracked(steps, job.name, len(steps)) if fabric.is_global_zero else steps:
+            batch = upcoming.result()
+            if step < reading.last_step:
+                upcoming = ahead.submit(loader.batch, step + 1)
+            # Dropout, in a checkpoint that has it, then resumes exactly too.
+            torch.manual_seed(int(digest(run.seed, step, fabric.global_rank)[:15], 16))
+            rate = learning_rate(run, step, job.cooldown_steps)
+            loss, norm = take_step(learner, run, batch, rate)
+            if not math.isfinite(loss + norm):
+                raise _diverged(job, folder, step)
+            losses.append(loss)
+            monitor.record(step, loss=loss, gradient_norm=norm, learning_rate=rate)
+            if step in job.keep_weights_at:
+                save_weights(learner, folder.weights(step))
+            if step % run.hardware.save_every == 0 or (
+                step == reading.last_step and job.keep_state
+            ):
+                save_state(learner, folder, step, losses)
+
+    if fabric.is_global_zero:
+        speed, mfu = monitor.speed()
+        outcome = Outcome(losses=losses, parameters=parameters, tokens_per_second=speed, mfu=mfu)
+        with replacing(folder.outcome) as partial:
+            partial.write_text(outcome.model_dump_json())
+    fabric.barrier()
+
+
+def take_step(
+    learner: Learner, run: RunSettings, batch: np.ndarray, rate: float
+) -> tuple[float, float]:
+    """One update from this rank's sequences. Returns the mean loss and the gradient's norm."""
+    fabric, optimizer = learner.fabric, learner.optimizer
+    sequences = torch.from_numpy(batch).to(fabric.device)
+    # Every rank must make as many passes, even where the batch does not divide evenly.
+    passes = math.ceil(math.ceil(run.batch_size / fabric.world_size) / micro_batch(run))
+    total = torch.zeros((), device=fabric.device)
+    for part in sequences.tensor_split(passes):
+        weight = fabric.world_size / run.step_tokens if len(part) else 0.0
+        loss = learner.loss(part if len(part) else sequences[:1]) * weight
+        fabric.backward(loss)
+        total += loss.detach()
+    norm = torch.nn.utils.clip_grad_norm_(learner.model.parameters(), run.clip, foreach=True)
+    for group in optimizer.param_groups:
+        group["lr"] = rate
+    optimizer.step()
+    optimizer.zero_grad()
+    mean = fabric.strategy.all_reduce(total, reduce_op="mean")
+    return float(mean), float(norm.full_tensor() if isinstance(norm, DTensor) else norm)
+
+
+def micro_batch(run: RunSettings) -> int:
+    return run.hardware.micro_batch or max(MICRO_BATCH_TOKENS // run.model.context, 1)
+
+
+def _diverged(job: Job, folder: RunFolder, step: int) -> CommonpileError:
+    saved = folder.saved_steps()
+    kept = f" The last good checkpoint is {folder.state(saved[-1])}." if saved else ""
+    return CommonpileError(
+        f"{job.name}: the loss or its gradient is not finite at step {step}.{kept} "
+        "Try a lower `learning_rate` or more `warmup_steps`."
+    )

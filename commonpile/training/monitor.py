@@ -1,0 +1,42 @@
+"""Loss, speed and MFU, for TensorBoard and for the asset."""
+
+import time
+
+from lightning.fabric import Fabric
+from torch.utils.tensorboard import SummaryWriter
+
+from commonpile.training.devices import peak_flops
+from commonpile.training.job import Job
+
+
+class Monitor:
+    def __init__(self, fabric: Fabric, job: Job, flops_per_token: int, first_step: int) -> None:
+        # `purge_step` hides what a killed run logged after its last checkpoint.
+        self._board = (
+            SummaryWriter(job.logs, purge_step=first_step) if fabric.is_global_zero else None
+        )
+        self._step_tokens = job.run.step_tokens
+        peak = peak_flops(job.run.hardware, fabric.device)
+        self._peak_rate = peak * fabric.world_size / flops_per_token if peak else None
+        self._seconds: list[float] = []
+        self._clock = time.perf_counter()
+
+    def record(self, step: int, **values: float) -> None:
+        previous, self._clock = self._clock, time.perf_counter()
+        self._seconds.append(self._clock - previous)
+        values["tokens_per_second"] = self._step_tokens / self._seconds[-1]
+        if self._peak_rate:
+            values["mfu"] = values["tokens_per_second"] / self._peak_rate
+        if self._board:
+            for name, value in values.items():
+                self._board.add_scalar(name, value, step)
+
+    def speed(self) -> tuple[float | None, float | None]:
+        """Tokens a second and MFU, without the first step, which compiles."""
+        seconds = self._seconds[1:] or self._seconds
+        rate = self._step_tokens * len(seconds) / sum(seconds) if seconds else None
+        return rate, rate / self._peak_rate if rate and self._peak_rate else None
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()

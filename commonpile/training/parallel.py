@@ -1,0 +1,97 @@
+"""Places a model on the devices: precision, compilation, checkpointed activations and FSDP2."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import torch
+from lightning.fabric import Fabric
+from lightning.fabric.plugins import MixedPrecision, Precision
+from lightning.fabric.plugins.environments import LightningEnvironment
+from lightning.fabric.strategies import ModelParallelStrategy
+from transformers import PreTrainedModel
+
+from commonpile.recipe.training import Hardware, RunSettings
+from commonpile.training.devices import accelerator, uses_bf16
+from commonpile.training.loss import NextTokenLoss
+from commonpile.training.model import blocks
+
+PATIENCE = timedelta(hours=2)
+"""How long ranks wait for the first, which writes whole models alone."""
+SHORT_CONTEXT = 512
+"""Up to here, plain products beat the CPU's fused attention, whose bf16 backward pass is slow."""
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """The processes that a launcher has started."""
+
+    total: int = 1
+    nodes: int = 1
+
+
+@dataclass(frozen=True)
+class Learner:
+    fabric: Fabric
+    model: PreTrainedModel
+    loss: Callable[[torch.Tensor], torch.Tensor]
+    optimizer: torch.optim.Optimizer
+
+
+def start_fabric(hardware: Hardware, ranks: Ranks) -> Fabric:
+    bf16 = uses_bf16(hardware)
+    if ranks.total == 1:
+        # The environment is named, or Lightning would take a Slurm job's other tasks for ours.
+        precision = MixedPrecision("bf16-mixed", accelerator()) if bf16 else Precision()
+        return Fabric(
+            accelerator=accelerator(), devices=1, plugins=[LightningEnvironment(), precision]
+        )
+    strategy = ModelParallelStrategy(
+        partial(_shard, bf16=bf16), ranks.total, tensor_parallel_size=1, timeout=PATIENCE
+    )
+    # FSDP casts the weights itself, so Lightning's autocast stays off.
+    fabric = Fabric(
+        accelerator=accelerator(),
+        strategy=strategy,
+        devices=ranks.total // ranks.nodes,
+        num_nodes=ranks.nodes,
+        precision="32-true",
+    )
+    fabric.launch()
+    return fabric
+
+
+def prepare(fabric: Fabric, model: PreTrainedModel, run: RunSettings) -> Learner:
+    hardware = run.hardware
+    compiled = fabric.device.type == "cuda" if hardware.compile is None else hardware.compile
+    if fabric.device.type == "cpu" and uses_bf16(hardware) and run.model.context <= SHORT_CONTEXT:
+        model.set_attn_implementation("eager")
+    loss = NextTokenLoss(model, compiled).train()
+    if hardware.activation_checkpointing:
+        model.gradient_checkpointing_enable({"use_reentrant": False})
+    if compiled:
+        for block in blocks(model):
+            block.compile()
+    placed = fabric.setup_module(loss)
+    matrices = [weight for weight in model.parameters() if weight.ndim > 1]
+    vectors = [weight for weight in model.parameters() if weight.ndim <= 1]
+    optimizer = torch.optim.AdamW(
+        [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}],
+        betas=run.betas,
+        eps=run.epsilon,
+        weight_decay=run.weight_decay,
+        fused=True,
+    )
+    return Learner(fabric, model, placed, optimizer)
+
+
+def _shard(loss: Any, mesh: Any, bf16: bool) -> Any:
+    from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+
+    policy = MixedPrecisionPolicy(torch.bfloat16 if bf16 else None, reduce_dtype=torch.float32)
+    # The root keeps the embeddings and the head, which may be one tensor.
+    for module in (*reversed(blocks(loss.model)), loss):
+        fully_shard(module, mesh=mesh["data_parallel"], mp_policy=policy)
+    return loss

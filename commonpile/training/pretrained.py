@@ -1,0 +1,66 @@
+"""Finds the checkpoint that a recipe continues from. Only safetensors are ever loaded."""
+
+import json
+import math
+from pathlib import Path
+
+from commonpile.errors import CommonpileError
+from commonpile.files.locations import fingerprint
+from commonpile.recipe.settings import Location
+
+
+def checkpoint_folder(pretrained: str) -> Path:
+    folder = Path(pretrained) if isinstance(pretrained, Location) else _download(pretrained)
+    if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
+        raise CommonpileError(
+            f"`model.pretrained`: {pretrained} needs a config.json and .safetensors weights, as "
+            "`save_pretrained` writes them."
+        )
+    return folder
+
+
+def checkpoint_version(pretrained: str) -> object:
+    """A folder's checksums, or the commit that names a Hub snapshot."""
+    folder = checkpoint_folder(pretrained)
+    return fingerprint(pretrained) if isinstance(pretrained, Location) else folder.name
+
+
+def stored_parameters(folder: Path) -> int:
+    from safetensors import safe_open
+
+    total = 0
+    for file in folder.glob("*.safetensors"):
+        with safe_open(file, "numpy") as weights:
+            names = weights.keys()
+            total += sum(math.prod(weights.get_slice(name).get_shape()) for name in names)
+    return total
+
+
+def require_same_tokenizer(pretrained: str, tokenizer_folder: Path) -> None:
+    """Ids of another vocabulary would train without any error, and ruin the model."""
+    from transformers import AutoConfig, AutoTokenizer
+
+    folder = checkpoint_folder(pretrained)
+    ours = AutoTokenizer.from_pretrained(tokenizer_folder).get_vocab()
+    fits = max(ours.values()) < AutoConfig.from_pretrained(folder).get_text_config().vocab_size
+    if fits and any(
+        (folder / name).exists() for name in ("tokenizer.json", "tokenizer_config.json")
+    ):
+        fits = AutoTokenizer.from_pretrained(folder).get_vocab() == ours
+    if not fits:
+        raise CommonpileError(
+            f"{pretrained} was trained with another tokenizer than this recipe's. Add "
+            f"`pretrained = {json.dumps(pretrained)}` under [tokenizer]."
+        )
+
+
+def _download(repository: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        patterns = ["*.json", "*.safetensors", "*.txt", "*.model"]
+        return Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns="*/*"))
+    except (OSError, ValueError) as error:
+        raise CommonpileError(
+            f"`model.pretrained`: {repository} is no folder, and the Hub did not supply it: {error}"
+        ) from None

@@ -1,0 +1,122 @@
+"""What a run reads at each step. It holds no text, so it outlives refreshes and purges."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store
+from commonpile.training.order import Integers, Ring, apportion, slots_of
+
+
+class FrozenSource(BaseModel):
+    index: str
+    """A Parquet object of training documents in ring order: id, text_digest, offset, count."""
+    documents: int
+    tokens: int
+    """Separators included."""
+    bytes: int
+
+
+class Phase(BaseModel):
+    """Steps with one mixture. A run's first step is 1, and a cool-down counts on."""
+
+    first_step: int
+    last_step: int
+    sequences: dict[str, int]
+    drawn: dict[str, int]
+    """Each source's sequences before this phase, so that unread windows come first."""
+
+
+class Reading(BaseModel):
+    seed: int
+    context: int
+    batch_size: int
+    sources: dict[str, FrozenSource]
+    phases: list[Phase] = []
+
+    @property
+    def first_step(self) -> int:
+        return self.phases[0].first_step
+
+    @property
+    def last_step(self) -> int:
+        return self.phases[-1].last_step if self.phases else 0
+
+    def ring(self, source: str) -> Ring:
+        return Ring(source, self.sources[source].tokens, self.context, self.seed)
+
+    def drawn(self) -> dict[str, int]:
+        """Each source's sequences by the end, with those of the run that this one continues."""
+        return {
+            name: sum(
+                last.drawn.get(name, 0) + last.sequences.get(name, 0) for last in self.phases[-1:]
+            )
+            for name in self.sources
+        }
+
+    def epochs(self) -> dict[str, float]:
+        return {
+            name: drawn * self.context / self.sources[name].tokens
+            for name, drawn in self.drawn().items()
+        }
+
+    def token_shares(self, byte_shares: Mapping[str, float]) -> dict[str, float]:
+        weights = {
+            name: byte_shares.get(name, 0) * source.tokens / max(source.bytes, 1)
+            for name, source in sorted(self.sources.items())
+        }
+        return {name: weight / sum(weights.values()) for name, weight in weights.items() if weight}
+
+    def then(self, steps: int, byte_shares: Mapping[str, float]) -> Self:
+        """This reading with one more phase."""
+        phase = Phase(
+            first_step=self.last_step + 1,
+            last_step=self.last_step + steps,
+            sequences=apportion(self.token_shares(byte_shares), steps * self.batch_size),
+            drawn=self.drawn(),
+        )
+        return self.model_copy(update={"phases": [*self.phases, phase]})
+
+
+def steps_that_read(store: Store, reading: Json, source: str, id: str) -> list[tuple[int, int]]:
+    """Inclusive ranges of the steps whose batches held any of a document's tokens."""
+    plan = Reading.model_validate(reading)
+    document = frozen_document(store, reading, source, id)
+    if not document or not document["count"]:
+        return []
+    start, stop = document["offset"], document["offset"] + document["count"]
+    draws = plan.ring(source).draws_touching(start, stop, plan.drawn()[source])
+    steps = []
+    for phase in plan.phases:
+        own = draws - phase.drawn.get(source, 0)
+        own = own[(own >= 0) & (own < phase.sequences.get(source, 0))]
+        if len(own):
+            slots = slots_of(phase.sequences, source, own)
+            steps.append(phase.first_step + slots // plan.batch_size)
+    return _ranges(steps)
+
+
+def frozen_document(store: Store, reading: Json, source: str, id: str) -> Json | None:
+    """The document as the run knew it, with the `text_digest` of the version it could read."""
+    if source not in reading["sources"]:
+        return None
+    with pq.ParquetFile(store.path(reading["sources"][source]["index"])) as index:
+        for group in range(index.num_row_groups):
+            row = pc.index(index.read_row_group(group, ["id"])["id"], id).as_py()
+            if row >= 0:
+                return index.read_row_group(group).slice(row, 1).to_pylist()[0]
+    return None
+
+
+def _ranges(parts: Sequence[Integers]) -> list[tuple[int, int]]:
+    if not parts:
+        return []
+    steps = np.unique(np.concatenate(parts))
+    gaps = np.diff(steps) > 1
+    firsts, lasts = steps[np.append(True, gaps)], steps[np.append(gaps, True)]
+    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))

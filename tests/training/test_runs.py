@@ -1,0 +1,217 @@
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from transformers import AutoModelForCausalLM
+
+from commonpile.errors import CommonpileError
+from commonpile.store.store import Store
+from commonpile.training import loop
+from commonpile.training.averaging import average
+from commonpile.training.folders import opened
+from commonpile.training.job import RunFolder
+from commonpile.training.launch import exclusive
+from commonpile.training.reading import steps_that_read
+from commonpile.training.runs import Input
+from tests.training.material import marked_documents, tiny_run, token_asset, trainer_for
+
+SHARES = {"a": 0.7, "b": 0.3}
+STAGES = [(1, SHARES)]
+
+
+def weights(store, files):
+    return load_file(store.path(files["model.safetensors"]))
+
+
+def distance(first, second):
+    assert first.keys() == second.keys()
+    return max(np.abs(first[name] - second[name]).max() for name in first)
+
+
+def losses(result):
+    return list(result.summary["loss_by_step"].values())
+
+
+def prepared_folder(store):
+    (folder,) = store.local_folder("runs").iterdir()
+    return RunFolder(folder)
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    """An undisturbed run on one rank, and its weights."""
+    store = Store.open(tmp_path_factory.mktemp("reference"))
+    result = trainer_for(store).pretrain("run", tiny_run(), STAGES, keep_state=True)
+    return result, weights(store, result.content["files"])
+
+
+@pytest.fixture
+def steps_taken(monkeypatch):
+    """Records each step's batch and rate. Setting `stop_at` interrupts that step."""
+
+    class Steps(list):
+        stop_at = None
+
+    taken, take_step = Steps(), loop.take_step
+
+    def recording(learner, run, batch, rate):
+        if len(taken) + 1 == taken.stop_at:
+            taken.stop_at = None
+            raise KeyboardInterrupt
+        taken.append((batch, rate))
+        return take_step(learner, run, batch, rate)
+
+    monkeypatch.setattr(loop, "take_step", recording)
+    return taken
+
+
+def test_the_losses_are_pinned(reference):
+    # They change only with runs.VERSION.
+    assert losses(reference[0])[::7] == pytest.approx([5.3534, 5.2038], abs=2e-3)
+
+
+def test_audits_name_the_steps_that_training_really_took(store, steps_taken):
+    trainer, run = trainer_for(store), tiny_run()
+    first = trainer.pretrain("run", run, [(1, {"a": 1}), (3, SHARES)], keep_state=True)
+    last = trainer.cool_down("end", run, {"a": 1, "b": 1}, Input(first.version, first.content))
+    unread = 0
+    for source, marks in (("a", range(2, 102)), ("b", range(150, 162))):
+        for mark in marks:
+            readings = (first.content["reading"], last.content["reading"])
+            ranges = [
+                r for each in readings for r in steps_that_read(store, each, source, str(mark))
+            ]
+            really = [step for step, (batch, _) in enumerate(steps_taken, 1) if mark in batch]
+            assert [step for low, high in ranges for step in range(low, high + 1)] == really
+            unread += not really
+    assert 10 < unread < 100
+    assert [rate for _, rate in steps_taken[7:]] == pytest.approx([4e-3, 3e-3, 2e-3, 1e-3, 0])
+
+
+def test_a_cooldown_goes_on_from_the_weights_and_is_averaged(store):
+    trainer, run = trainer_for(store), tiny_run(cooldown_steps=9, averaged_checkpoints=3)
+    first = trainer.pretrain("run", run, STAGES, keep_state=True)
+    last = trainer.cool_down("end", run, SHARES, Input(first.version, first.content))
+    assert losses(last)[0] < losses(first)[0] - 0.05
+    kept = last.content["checkpoints"]
+    assert list(kept) == ["11", "14", "17"]
+    parts = [weights(store, files) for files in kept.values()]
+    mean = {name: np.mean([part[name] for part in parts], axis=0) for name in parts[0]}
+    files = average(store, list(kept.values()))
+    assert distance(weights(store, files), mean) < 1e-6 < distance(parts[-1], mean)
+    with opened(store, files) as folder:
+        _, report = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True)
+    assert not any(report.values())
+
+
+def test_an_interrupted_run_ends_at_the_very_same_weights(store, steps_taken, reference):
+    trainer, run = trainer_for(store), tiny_run(hardware={"save_every": 3})
+    steps_taken.stop_at = 6
+    with pytest.raises(KeyboardInterrupt):
+        trainer.pretrain("run", run, STAGES, keep_state=True)
+    result = trainer.pretrain("run", run, STAGES, keep_state=True)
+    assert len(steps_taken) == 5 + 5
+    assert (steps_taken[5][0] == steps_taken[3][0]).all()
+    assert result.content["files"] == reference[0].content["files"]
+    assert result.summary == reference[0].summary
+    assert not any(store.local_folder("runs").iterdir())
+    board = EventAccumulator(result.notes["tensorboard"]).Reload()
+    assert [event.step for event in board.Scalars("loss")] == list(range(1, 9))
+
+
+def test_two_ranks_resume_one_and_one_resumes_two(store, steps_taken, reference):
+    trainer = trainer_for(store)
+    steps_taken.stop_at = 3
+    with pytest.raises(KeyboardInterrupt):
+        trainer.pretrain("run", tiny_run(hardware={"save_every": 2}), STAGES, keep_state=True)
+    # Five sequences in passes of one leave the second rank a pass with nothing to read.
+    two = tiny_run(hardware={"devices": 2, "micro_batch": 1, "activation_checkpointing": True})
+    result = trainer.pretrain("run", two, STAGES, keep_state=True)
+    assert len(steps_taken) == 2
+    assert losses(result) == pytest.approx(losses(reference[0]), abs=2e-4)
+    assert distance(weights(store, result.content["files"]), reference[1]) < 1e-4
+
+    ends = []
+    for owner in (store, Store.open(store.local_folder("other"))):
+        start = trainer_for(owner).pretrain("run", tiny_run(), STAGES, keep_state=True)
+        end = trainer_for(owner).cool_down(
+            "end", tiny_run(), SHARES, Input(start.version, start.content)
+        )
+        ends.append(weights(owner, end.content["files"]))
+    assert distance(*ends) < 1e-4
+
+
+def test_a_run_started_by_hand_reports_back_and_needs_no_polars_or_dagster(store, reference):
+    trainer, run = trainer_for(store), tiny_run(hardware={"launcher": "manual"})
+    with pytest.raises(CommonpileError, match=r"python -m commonpile\.training "):
+        trainer.pretrain("run", run, STAGES, keep_state=True)
+    worker = (
+        "import runpy, sys; sys.modules.update(polars=None, dagster=None); "
+        "import commonpile.evaluation.heldout, commonpile.training.main_run; "
+        "runpy.run_module('commonpile.training', run_name='__main__')"
+    )
+    subprocess.run([sys.executable, "-c", worker, prepared_folder(store).path], check=True)
+    result = trainer.pretrain("run", run, STAGES, keep_state=True)
+    assert distance(weights(store, result.content["files"]), reference[1]) < 1e-6
+
+
+def test_a_launcher_that_fails_is_named(store):
+    run = tiny_run(hardware={"launcher": ["false"]})
+    with pytest.raises(CommonpileError, match=r"`false .* ended with status 1"):
+        trainer_for(store).pretrain("run", run, STAGES)
+    with exclusive(prepared_folder(store)), pytest.raises(CommonpileError, match="Another process"):
+        trainer_for(store).pretrain("run", tiny_run(), STAGES)
+
+
+def test_accumulated_gradients_equal_one_pass(store, reference):
+    result = trainer_for(store).pretrain("run", tiny_run(hardware={"micro_batch": 2}), STAGES)
+    assert distance(weights(store, result.content["files"]), reference[1]) < 1e-4
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_its_checkpoint(store, monkeypatch):
+    take_step, calls = loop.take_step, []
+
+    def poisoned(learner, *arguments):
+        calls.append(None)
+        if len(calls) == 6:
+            torch.nn.init.constant_(learner.model.model.norm.weight, math.nan)
+        return take_step(learner, *arguments)
+
+    monkeypatch.setattr(loop, "take_step", poisoned)
+    run = tiny_run(hardware={"save_every": 2})
+    with pytest.raises(CommonpileError, match=r"not finite at step 6.*state-4"):
+        trainer_for(store).pretrain("run", run, STAGES)
+    assert prepared_folder(store).saved_steps() == [4]
+    assert all(map(math.isfinite, losses(trainer_for(store).pretrain("run", run, STAGES))))
+
+
+def test_a_run_is_repeated_only_when_the_data_it_reads_changes(store):
+    asked = []
+    trainer = trainer_for(store, before_training=lambda: asked.append(None))
+    first = trainer.pretrain("run", tiny_run(steps=1), [(1, {"a": 1, "b": 0})])
+    trainer.tokens["b"] = token_asset(store, marked_documents(150, 20, 30))
+    trainer.tokens["a"] = token_asset(store, marked_documents(2, 100, 60), {"5"}, shards=1)
+    other_hardware = tiny_run(steps=1, hardware={"micro_batch": 1})
+    assert trainer.pretrain("run", other_hardware, [(1, {"a": 1, "b": 0})]).content == first.content
+    assert len(asked) == 1
+    trainer.tokens["a"] = token_asset(store, marked_documents(2, 101, 60))
+    assert trainer.pretrain("run", other_hardware, [(1, {"a": 1, "b": 0})]).version != first.version
+    assert len(asked) == 2
+
+
+def test_a_run_is_shortened_to_its_cap_on_repeats(store):
+    result = trainer_for(store).pretrain("run", tiny_run(steps=500), STAGES, max_repeats=2)
+    assert 1.8 < result.summary["epochs"]["b"] <= 2.05
+    assert result.summary["steps"] < 30
+
+
+def test_a_source_without_training_tokens_is_named(store):
+    trainer = trainer_for(store)
+    trainer.tokens["b"] = token_asset(store, {"2": [2]}, held_out={"2"})
+    with pytest.raises(CommonpileError, match="reads b, whose tokens hold no training documents"):
+        trainer.pretrain("run", tiny_run(), STAGES)
