@@ -63,4 +63,4 @@ class Boilerplate(Filter):
         if self.min_line_words:
             words = count_words(lines, enough=self.min_line_words)
             unwanted |= words.is_between(1, self.min_line_words - 1)
-        return join_lines(rows, lines.set(unwanted, ""))
+        return join_lines(rows, lines.set(unwanted, ""), len(texts))

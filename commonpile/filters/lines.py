@@ -16,8 +16,8 @@ def split_lines(texts: pl.Series) -> pl.DataFrame:
     return table.explode("line", empty_as_null=True).with_columns(pl.col("line").fill_null(""))
 
 
-def join_lines(rows: pl.Series, lines: pl.Series) -> pl.Series:
-    """Undoes `split_lines`. To remove a line, empty it."""
+def join_lines(rows: pl.Series, lines: pl.Series, texts: int) -> pl.Series:
+    """Undoes `split_lines` for so many texts. Lines may have been emptied or left out."""
     data, offsets = Utf8.of(lines)
-    firsts: NDArray[np.intp] = np.searchsorted(rows.to_numpy(), np.arange(rows[-1] + 2))
+    firsts: NDArray[np.intp] = np.searchsorted(rows.to_numpy(), np.arange(texts + 1))
     return Utf8(data, offsets[firsts]).to_series()

@@ -18,7 +18,11 @@ Values = tuple[Annotated[str, BeforeValidator(_as_json_writes_it)], ...]
 
 def metadata_field(metadata: pl.Series, key: str) -> pl.Series:
     """One field of each document's metadata as a string, or null. Dots lead into nested tables."""
-    return metadata.str.json_path_match("$" + "".join(f"['{part}']" for part in key.split(".")))
+    values = metadata.str.json_path_match(f"$['{key}']")
+    if "." in key:
+        path = "".join(f"['{part}']" for part in key.split("."))
+        values = values.fill_null(metadata.str.json_path_match(f"${path}"))
+    return values
 
 
 class Metadata(Filter):

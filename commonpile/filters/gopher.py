@@ -1,0 +1,126 @@
+"""The quality and repetition rules of Gopher (Rae et al., 2021), made for English web pages."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import Field
+
+from commonpile.filters.characters import LETTER, character_classes
+from commonpile.filters.filter import Filter, Outcome
+from commonpile.filters.repetition import COVER_SIZES, TOP_SIZES, repeated_grams, repeated_parts
+from commonpile.filters.verdicts import Rule, at_least, at_most, first_broken
+from commonpile.text.utf8 import Utf8, decode, kernel
+from commonpile.text.words import hash_words, most_words, next_word
+
+MAX_REPEATED = {
+    "repeated lines": 0.3,
+    "text in repeated lines": 0.2,
+    "repeated paragraphs": 0.3,
+    "text in repeated paragraphs": 0.2,
+    **{f"text in one {n}-gram": x for n, x in zip(TOP_SIZES, (0.2, 0.18, 0.16), strict=True)},
+    **{f"text in repeated {n}-grams": (20 - n) / 100 for n in COVER_SIZES},
+}
+_MEASURES = ["words", "word_chars", "with_letters", "bullets", "ellipses", *MAX_REPEATED]
+_COLUMNS = len(_MEASURES)
+_BULLETS = tuple(map(ord, "*-•‣◦▪●"))
+_STOP_WORD = r"(?i-u:\b(?:the|be|to|of|and|that|have|with)\b)"
+
+
+class Gopher(Filter):
+    quality: bool = True
+    repetition: bool = True
+    min_words: int = Field(50, ge=0)
+    max_words: int = Field(100_000, ge=0)
+
+    def apply(self, batch: pl.DataFrame) -> Outcome:
+        measures = measure(batch["text"], self.repetition)
+        return first_broken(measures, self._rules(), otherwise="words")
+
+    def _rules(self) -> Iterator[Rule]:
+        if self.quality:
+            yield at_least("words", self.min_words, "too few words")
+            yield at_most("words", self.max_words, "too many words")
+            yield at_least("word_chars", 3, "words are too short")
+            yield at_most("word_chars", 10, "words are too long")
+            yield at_most("symbols", 0.1, "too many hashes or ellipses")
+            yield at_most("bullets", 0.9, "too many bullet lines")
+            yield at_most("ellipses", 0.3, "too many lines end in an ellipsis")
+            yield at_least("with_letters", 0.8, "too few words with a letter")
+            yield at_least("stop_words", 2, "too few stop words")
+        if self.repetition:
+            yield from (at_most(name, limit, name) for name, limit in MAX_REPEATED.items())
+
+
+def measure(texts: pl.Series, repetition: bool = True) -> pl.DataFrame:
+    """One column for each rule."""
+    table = _measure(*Utf8.of(texts), character_classes(), repetition)
+    symbols = texts.str.count_matches("#"), texts.str.count_matches(r"…|\.\.\.")
+    return pl.DataFrame(table, _MEASURES, orient="row").with_columns(
+        symbols=pl.max_horizontal(symbols) / pl.col("words").clip(1),
+        stop_words=texts.str.contains(_STOP_WORD).cast(pl.Int8)
+        + texts.str.contains(f"(?s){_STOP_WORD}.*?{_STOP_WORD}"),
+    )
+
+
+@kernel
+def _measure(
+    data: NDArray[np.uint8], offsets: NDArray[np.int64], classes: NDArray[np.uint8], repeats: bool
+) -> NDArray[np.float64]:
+    """Lines and paragraphs are made of words, so blank ones are never counted."""
+    measures = np.zeros((len(offsets) - 1, _COLUMNS))
+    room = most_words(offsets) + 1
+    hashes = np.empty(room, np.uint64)
+    before = np.zeros(room, np.int64)
+    line_starts, paragraph_starts = np.empty(room, np.int64), np.empty(room, np.int64)
+    for row in range(len(measures)):
+        at, stop = offsets[row], offsets[row + 1]
+        words = with_letters = lines = paragraphs = bullets = ellipses = 0
+        while True:
+            start, end = next_word(data, at, stop)
+            breaks = 2 if words == 0 or start == end else 0
+            for gap in range(at, start):
+                breaks += data[gap] == 10
+            if breaks and words:
+                ellipses += _ends_in_ellipsis(data, max(at - 3, offsets[row]), at)
+            if start == end:
+                break
+            if breaks:
+                bullets += decode(data, start)[0] in _BULLETS
+                line_starts[lines] = paragraph_starts[paragraphs] = words
+                lines += 1
+                paragraphs += breaks > 1
+            at, chars, has_letter = start, 0, False
+            while at < end:
+                point, size = np.int64(data[np.uint64(at)]), 1
+                if point >= 0x80:
+                    point, size = decode(data, at)
+                has_letter |= classes[np.uint64(point)] == LETTER
+                chars += 1
+                at += size
+            before[words + 1] = before[words] + chars
+            with_letters += has_letter
+            words += 1
+        if words == 0:
+            continue
+        found = measures[row]
+        found[:3] = float(words), before[words] / words, with_letters / words
+        found[3:5] = bullets / lines, ellipses / lines
+        if repeats:
+            hash_words(data, offsets[row], stop, hashes)
+            line_starts[lines] = paragraph_starts[paragraphs] = words
+            text = hashes[:words], before[: words + 1]
+            found[5:7] = repeated_parts(*text, line_starts[: lines + 1])
+            found[7:9] = repeated_parts(*text, paragraph_starts[: paragraphs + 1])
+            repeated_grams(*text, found[9:])
+    return measures
+
+
+@kernel
+def _ends_in_ellipsis(data: NDArray[np.uint8], start: int, stop: int) -> bool:
+    """Three dots and the one character `…` both take three bytes."""
+    last = 0
+    for at in range(start, stop):
+        last = last << 8 | data[at]
+    return last in (0x2E2E2E, 0xE280A6)
