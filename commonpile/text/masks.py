@@ -52,6 +52,14 @@ def bytes_between(data: NDArray[np.uint8], at: int, low: int, high: int) -> np.u
     )
 
 
+@intrinsic
+def count_bits(_context: Any, _mask: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.uint64(types.uint64), generate
+
+
 @lean_helper
 def low_bits(count: int) -> np.uint64:
     """A mask of `count` bits, held to 0..64."""

@@ -15,6 +15,7 @@ from commonpile.text.utf8 import Utf8, decode
 
 SPACE, LOWER, UPPER, DIGIT, STOP, WIDE_STOP, CLOSER, OPENER, OTHER = (1 << bit for bit in range(9))
 _FULL_STOP, _NEWLINE = ord("."), ord("\n")
+_SHORT_SENTENCE_BYTES = 32
 _ABBREVIATIONS = "Dr Fig Mr Mrs Ms Mt Op Prof Rev St cf fr v vs e.g i.e"
 _PACKED_ABBREVIATIONS = np.array([int.from_bytes(word.encode()) for word in _ABBREVIATIONS.split()])
 
@@ -101,7 +102,8 @@ def _end_at(data: NDArray[np.uint8], start: int, at: int, stop: int) -> tuple[in
 
 @lean_kernel
 def _split(texts: Utf8, first: NDArray[np.int64], spans: Spans) -> None:
-    data, count = texts.data, 0
+    """Counts all sentences, also when `spans` is too short to hold them."""
+    data, count, last = texts.data, 0, len(spans.starts) - 1
     for row in range(len(first) - 1):
         start, stop = _stripped(data, texts.offsets[row], texts.offsets[row + 1])
         end = start
@@ -116,11 +118,11 @@ def _split(texts: Utf8, first: NDArray[np.int64], spans: Spans) -> None:
                 if at >= end:
                     end, following = _end_at(data, start, at, stop)
                     if following:
-                        spans.starts[count], spans.stops[count] = start, end
+                        spans.starts[min(count, last)], spans.stops[min(count, last)] = start, end
                         start = following
                         count += 1
         if start < stop:
-            spans.starts[count], spans.stops[count] = start, stop
+            spans.starts[min(count, last)], spans.stops[min(count, last)] = start, stop
             count += 1
         first[row + 1] = count
 
@@ -128,10 +130,13 @@ def _split(texts: Utf8, first: NDArray[np.int64], spans: Spans) -> None:
 def split_sentences(texts: Utf8) -> tuple[Spans, NDArray[np.int64]]:
     """All sentences, without the white space between. Text `i` has `first[i] : first[i + 1]`."""
     first = np.zeros(len(texts.offsets), np.int64)
-    most = len(texts.data) // 2 + len(first)  # room that is never written takes no memory
-    spans = Spans(np.empty(most, np.int64), np.empty(most, np.int64))
-    _split(texts, first, spans)
-    return Spans(spans.starts[: first[-1]], spans.stops[: first[-1]]), first
+    room = len(texts.data) // _SHORT_SENTENCE_BYTES + len(first)
+    while True:
+        edges = np.empty((2, room), np.int64)
+        _split(texts, first, Spans(*edges))
+        if first[-1] <= room:
+            return Spans(*edges[:, : first[-1]]), first
+        room = first[-1]
 
 
 @lean_kernel

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from commonpile.filters.classifiers import ngrams
+from commonpile.filters.classifiers.char_ngrams import char_ngram_sums
 from commonpile.filters.classifiers.fasttext_file import Features
+from commonpile.filters.classifiers.hashes import IS_END, IS_LABEL, hash_words, word_ngrams
 from commonpile.filters.classifiers.rows import add_row_groups, read_only
 from commonpile.filters.classifiers.vocabulary import Table, find_words, spans_of
 from commonpile.filters.classifiers.word_cache import MOST_WORDS, Chunk, WordCache
@@ -50,9 +51,7 @@ class Embedder:
             rows = np.empty(len(numbers) * (features.word_ngrams - 1), np.uint32)
             row_bounds = np.zeros_like(bounds)
             words = self._hashes, numbers, bounds
-            ngrams.word_ngrams(
-                features, tables.pruning, *words, seen[part], recent, rows, row_bounds
-            )
+            word_ngrams(features, tables.pruning, *words, seen[part], recent, rows, row_bounds)
             add_row_groups(read_only(self._rows), numbers, bounds, word_sums[part])
             add_row_groups(tables.bucket_rows, rows, row_bounds, ngram_sums[part])
             ngram_counts[part] += np.diff(row_bounds)
@@ -63,16 +62,14 @@ class Embedder:
     def _learn(self, chunk: Chunk) -> None:
         features, tables, words = self._features, self._tables, chunk.new_words
         hashes, rows = self._hashes[chunk.new_numbers], self._rows[chunk.new_numbers]
-        ngrams.hash_words(words, hashes)
+        hash_words(words, hashes)
         numbers = find_words(tables.vocabulary, words.data, spans_of(words))
-        hashes[numbers > 0] &= ~ngrams.IS_LABEL
-        hashes[numbers >= len(tables.word_rows)] |= ngrams.IS_LABEL
+        hashes[numbers > 0] &= ~IS_LABEL
+        hashes[numbers >= len(tables.word_rows)] |= IS_LABEL
         tables.word_rows.take(numbers, axis=0, out=rows, mode="clip")
-        if features.max_chars > 0:
-            width = len(tables.owners)
-            sums = np.zeros((len(rows), width + 1))
-            buckets = np.empty(ngrams.CHAR_NGRAMS_AT_ONCE + features.max_chars, np.uint32)
-            ngrams.add_char_ngrams(
-                features, tables.bucket_rows, tables.pruning, words, hashes, buckets, sums
-            )
-            rows += sums[:, np.arange(rows.shape[1]).clip(max=width)]
+        if features.max_chars >= max(features.min_chars, 1):
+            sums, counts = char_ngram_sums(features, tables.bucket_rows, tables.pruning, words)
+            has_ngrams = hashes & IS_END == 0
+            for column in range(rows.shape[1]):
+                added = sums[:, column] if column < len(tables.owners) else counts
+                rows[:, column] += added * has_ngrams

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from commonpile.errors import CommonpileError, suggest
 from commonpile.filters.classifiers.fasttext_file import LABEL_PREFIX, FastTextFile, read_model
+from commonpile.filters.classifiers.hashes import END
 from commonpile.filters.classifiers.losses import needed_logits
-from commonpile.filters.classifiers.ngrams import END
 from commonpile.filters.classifiers.prepared import Arrays
 from commonpile.filters.classifiers.vocabulary import add_words, empty_table, keys_of, spans_of
 from commonpile.text.sentences import Spans
@@ -83,7 +83,7 @@ def _bucket_rows(models: list[FastTextFile], tables: list[NDArray[np.float32]]) 
     header, kept = models[0].header, models[0].kept_buckets
     if header.kept_buckets < 0:
         return {"bucket_rows": rows, "pruning": np.zeros((0, 2), np.uint32)}
-    bits = np.zeros(header.features.buckets // 32 + 1, np.uint32)
+    bits = np.zeros(header.features.buckets // 32 + 2, np.uint32)  # the last is for NO_ROW
     np.bitwise_or.at(bits, kept[:, 0] // 32, (1 << kept[:, 0] % 32).astype(np.uint32))
     before = np.cumsum(np.bitwise_count(bits), dtype=np.uint32) - np.bitwise_count(bits)
     in_order = kept[np.argsort(kept[:, 0]), 1]

@@ -10,14 +10,14 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from commonpile.text.hashing import U64
-from commonpile.text.masks import lean_helper, lean_kernel
+from commonpile.text.masks import lean_kernel
 
 LOOK_AHEAD = 24
 
 
 @intrinsic
 def prefetch(_context: Any, table: Any, _row: Any) -> Any:
-    """Starts to load a row of a two-dimensional table, without waiting for it."""
+    """Starts to load `table[row]`, without waiting for it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
@@ -38,31 +38,6 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-@lean_helper
-def add_rows(
-    table: NDArray[np.float32],
-    rows: NDArray[np.uint32],
-    start: int,
-    stop: int,
-    sums: NDArray[np.float64],
-    into: int,
-) -> None:
-    """Adds the table's `rows[start:stop]` to `sums[into]`, in order, four columns at a time."""
-    last = table.shape[1] - 1
-    for column in range(0, last + 1, 4):
-        a, b = U64(column), U64(min(column + 1, last))
-        c, d = U64(min(column + 2, last)), U64(min(column + 3, last))
-        sum_a, sum_b, sum_c, sum_d = sums[into, a], sums[into, b], sums[into, c], sums[into, d]
-        for index in range(start, stop):
-            prefetch(table, rows[U64(min(index + LOOK_AHEAD, len(rows) - 1))])
-            row = rows[U64(index)]
-            sum_a += table[row, a]
-            sum_b += table[row, b]
-            sum_c += table[row, c]
-            sum_d += table[row, d]
-        sums[into, a], sums[into, b], sums[into, c], sums[into, d] = sum_a, sum_b, sum_c, sum_d
-
-
 @lean_kernel
 def add_row_groups(
     table: NDArray[np.float32],
@@ -70,6 +45,20 @@ def add_row_groups(
     bounds: NDArray[np.int64],
     sums: NDArray[np.float64],
 ) -> None:
-    """Adds the table's `rows[bounds[i] : bounds[i + 1]]` to `sums[i]`."""
-    for group in range(len(bounds) - 1):
-        add_rows(table, rows, bounds[group], bounds[group + 1], sums, group)
+    """Adds the table's `rows[bounds[i] : bounds[i + 1]]` to `sums[i]`, in order."""
+    last = table.shape[1] - 1
+    for column in range(0, last + 1, 4):  # four sums fit in registers; the last may be repeated
+        a, b = U64(column), U64(min(column + 1, last))
+        c, d = U64(min(column + 2, last)), U64(min(column + 3, last))
+        for group in range(len(bounds) - 1):
+            sum_a, sum_b = sums[group, a], sums[group, b]
+            sum_c, sum_d = sums[group, c], sums[group, d]
+            for index in range(bounds[group], bounds[group + 1]):
+                prefetch(table, rows[U64(min(index + LOOK_AHEAD, len(rows) - 1))])
+                row = rows[U64(index)]
+                sum_a += table[row, a]
+                sum_b += table[row, b]
+                sum_c += table[row, c]
+                sum_d += table[row, d]
+            sums[group, a], sums[group, b] = sum_a, sum_b
+            sums[group, c], sums[group, d] = sum_c, sum_d

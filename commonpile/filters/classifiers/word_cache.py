@@ -43,7 +43,7 @@ def _split_words(
 
     Gives the count of spans touched, and the span and byte to go on from.
     """
-    count, first, full = 0, span, len(edges) - BLOCK - 4
+    count, first, full = 0, span, edges.size - BLOCK - 4
     while span < len(spans.starts) and count < full:
         stop, after_gap = spans.stops[span], U64(1)
         for block in range(max(at, spans.starts[span]), stop + 1, BLOCK):
@@ -52,13 +52,13 @@ def _split_words(
             changes = gaps ^ (gaps << U64(1) | after_gap)
             after_gap = gaps >> U64(BLOCK - 1)
             while changes:
-                edges[U64(count)] = block + trailing_zeros(changes)
+                edges[U64(count & 1), U64(count >> 1)] = block + trailing_zeros(changes)
                 changes &= changes - U64(1)
                 count += 1
             if count >= full:
                 bounds[span - first + 1] = count // 2
-                return span - first + 1, span, edges[count // 2 * 2 - 1]
-        edges[count] = edges[count + 1] = stop
+                return span - first + 1, span, edges[1, count // 2 - 1]
+        edges[0, count // 2] = edges[1, count // 2] = stop
         count += 2
         span += 1
         bounds[span - first] = count // 2
@@ -75,13 +75,13 @@ class WordCache:
 
     def chunks(self, data: NDArray[np.uint8], spans: Spans) -> Iterator[Chunk]:
         """The words of spans that are in order and do not overlap."""
-        edges = np.empty(2 * _CHUNK_WORDS, np.int64)
+        edges = np.empty((2, _CHUNK_WORDS), np.int64)
         bounds = np.zeros(min(len(spans.starts), _CHUNK_WORDS) + 1, np.int64)
         span = at = 0
         while span < len(spans.starts):
             first = span
             touched, span, at = _split_words(data, spans, span, at, edges, bounds)
-            words = Spans(*edges[: 2 * bounds[touched]].reshape(-1, 2).T.copy())
+            words = Spans(*edges[:, : bounds[touched]])
             if self._known + len(words.starts) > MOST_WORDS:
                 self._table.fill(0)
                 self._known = 0
