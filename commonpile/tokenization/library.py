@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
@@ -10,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from commonpile.store.manifest import Json
 from commonpile.tokenization.definition import encodes_words_apart
 from commonpile.tokenization.merges import Ids
 
@@ -20,9 +22,12 @@ _WORD_END = re.compile("[A-Za-zа-я\u4e00-\u9fa5](?=[ \n,.，。])")
 
 class LibraryEncoder:
     def __init__(self, definition: bytes, dtype: str) -> None:
-        self._tokenizer = Tokenizer.from_buffer(definition)
+        parsed = json.loads(definition)
+        if parsed["model"]["type"] == "Unigram":
+            _hide_special_pieces(parsed)
+        self._tokenizer = Tokenizer.from_str(json.dumps(parsed))
         self._tokenizer.encode_special_tokens = True
-        self._may_cut = encodes_words_apart(json.loads(definition))
+        self._may_cut = encodes_words_apart(parsed)
         self._dtype = dtype
 
     def encode(self, texts: pl.Series) -> tuple[Ids, NDArray[np.int64]]:
@@ -51,3 +56,12 @@ class LibraryEncoder:
 
     def _flat(self, lists: list[list[int]]) -> Ids:
         return np.fromiter(chain.from_iterable(lists), self._dtype)
+
+
+def _hide_special_pieces(definition: Json) -> None:
+    """A Unigram model would find them in text, so they get names that no text holds."""
+    special = [token for token in definition["added_tokens"] if token["special"]]
+    for token in special:
+        token["content"] = uuid.uuid4().hex
+        if token["id"] < len(pieces := definition["model"]["vocab"]):
+            pieces[token["id"]][0] = token["content"]

@@ -37,18 +37,18 @@ def import_tokenizer(store: Store, name: str, setting: str) -> Result:
     tokenizer.no_padding()
     if isinstance(tokenizer.model, models.BPE):
         tokenizer.model.dropout = None
-    eos = _token_for("eos_token", tokenizer, options) or ADDED_END
-    bos = _token_for("bos_token", tokenizer, options) or eos
-    # Marked as special, so that no document's text can be encoded as a boundary.
     special = {t.content for t in tokenizer.get_added_tokens_decoder().values() if t.special}
+    eos = _token_for("eos_token", options, special) or ADDED_END
+    bos = _token_for("bos_token", options, special) or eos
+    # Marked as special, so that no document's text can be encoded as a boundary.
     tokenizer.add_special_tokens(sorted({bos, eos} - special))
     return save_tokenizer(store, tokenizer, {"bos_token": bos, "eos_token": eos})
 
 
-def _token_for(role: str, tokenizer: Tokenizer, options: Json) -> str | None:
-    stated = options.get(role)
-    names = (stated.get("content") if isinstance(stated, dict) else stated, *USUAL_NAMES[role])
-    return next((name for name in names if name and tokenizer.token_to_id(name) is not None), None)
+def _token_for(role: str, options: Json, special: set[str]) -> str | None:
+    if stated := options.get(role):
+        return stated["content"] if isinstance(stated, dict) else stated
+    return next((name for name in USUAL_NAMES[role] if name in special), None)
 
 
 def _local_files(location: Location, setting: str) -> tuple[Path, Path | None]:

@@ -249,3 +249,12 @@ def test_merges_written_as_strings(tmp_path):
     old = Pair(tmp_path, Location(tmp_path / "old.json"))
     assert old.encoder.is_compiled
     assert old.ours(["ab"]) == [[256]]
+
+
+def test_a_unigram_model_does_not_find_its_special_pieces_in_text(tmp_path):
+    pieces = [("<unk>", 0.0), ("</s>", 0.0), *((letter, -5.0) for letter in "</s>")]
+    tokenizer = Tokenizer(models.Unigram(pieces, unk_id=0))
+    tokenizer.add_special_tokens(["<unk>", "</s>"])
+    unigram = Pair.of(tmp_path, tokenizer)
+    assert unigram.content["eos"] == 1
+    assert unigram.ours(["</s>"]) == [[2, 3, 4, 5]]

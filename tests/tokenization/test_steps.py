@@ -99,7 +99,10 @@ def test_golden_tokens(graph):
     shards = TokenShards(graph.store, graph.run("tokens/a").content)
     assert (pinning.VERSION, sources.VERSION) == (1, 1)
     assert tokenizer.summary == {"vocab_size": 264, "bos": 2, "eos": 3, "sample_documents": 2}
-    assert shards.ids(shards.index.sort("id")).to_list() == [[261, 263, 8...86, 262, ...]]
+    assert shards.ids(shards.index.sort("id")).to_list() == [
+        [261, 263, 85, 263, 86, 87],
+        [86, 261, 15, 224, 86, 262, 85, 224, 131, 106],
+    ]
 
 
 def test_a_changed_verdict_encodes_nothing(graph, monkeypatch):
