@@ -1,0 +1,43 @@
+"""commonpile eval"""
+
+import json
+from typing import Annotated
+
+import typer
+
+from commonpile.cli.options import JsonOption, RecipeOption, StoreOption, recipe_or_empty
+from commonpile.environment import DEFAULT_STORE
+from commonpile.errors import CommonpileError
+
+
+def eval(
+    model: Annotated[str, typer.Argument(help="A transformers folder, or a Hub id.")],
+    tasks: Annotated[str, typer.Option(help="Benchmarks or suites, joined by commas.")],
+    shots: Annotated[
+        int | None, typer.Option(min=0, help="Examples in each prompt. Outside suites, 0.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Score only the first items.")] = None,
+    run_code: Annotated[
+        bool, typer.Option("--run-code", help="Approve running generated code, in a sandbox.")
+    ] = False,
+    as_json: JsonOption = False,
+    recipe: RecipeOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Score a model on benchmarks, with 95% confidence intervals."""
+    from commonpile.evaluation.tables import metrics_table
+    from commonpile.evaluation.tasks import tasks_named
+
+    chosen = tasks_named(tasks.replace(",", " ").split())
+    if not chosen:
+        raise CommonpileError("Name at least one task, as in --tasks arc_easy,piqa.")
+    if shots is not None:
+        chosen = {name: task._replace(shots=shots) for name, task in chosen.items()}
+    loaded = recipe_or_empty(recipe)
+    given = {key: value for key, value in [("limit", limit), ("run_code", run_code)] if value}
+    loaded = loaded.model_copy(update={"evaluation": loaded.evaluation.model_copy(update=given)})
+
+    from commonpile.evaluation.harness import score_tasks
+
+    scores = score_tasks(model, chosen, loaded)
+    typer.echo(json.dumps(scores, indent=2) if as_json else metrics_table(scores))

@@ -1,0 +1,153 @@
+"""A benchmark's items in the Hub's columns, from a local copy or from the Hub."""
+
+import json
+import re
+from pathlib import Path
+
+from commonpile.digests import digest
+from commonpile.errors import CommonpileError, suggest
+from commonpile.evaluation.catalog import BENCHMARKS, benchmark
+from commonpile.evaluation.layouts import SUFFIX, Row, rows_in
+from commonpile.files.atomic import replacing
+from commonpile.files.cache import cache_folder
+from commonpile.recipe.evaluation import BenchmarkSettings
+from commonpile.recipe.settings import Location
+from commonpile.sources.local_files import files_at
+
+_SPLITS = {split: split for split in ("train", "validation", "test", "dev", "prompt")}
+_SPLITS |= {"val": "validation", "valid": "validation"}
+_MBPP_IDS = {"prompt": range(1, 11), "test": range(11, 511)}
+
+
+def items(name: str, settings: BenchmarkSettings) -> list[Row]:
+    """The scored split. A benchmark of the user's own gives all its rows as they are."""
+    if name in BENCHMARKS:
+        return _split(name, BENCHMARKS[name].split, settings.path, "path")
+    if settings.path is None:
+        raise CommonpileError(
+            f"Benchmark {name} is not a known one, so it needs a `path`. "
+            + suggest(name, BENCHMARKS)
+        )
+    rows = [row for file in _files(name, settings.path).values() for row in rows_in(file, name)]
+    if not rows:
+        raise CommonpileError(f"Benchmark {name} has no items in {settings.path}.")
+    return rows
+
+
+def examples(name: str, settings: BenchmarkSettings) -> list[Row]:
+    """The split from which few-shot prompts are drawn."""
+    if (split := benchmark(name).shots_split) is None:
+        raise CommonpileError(f"Benchmark {name} has no examples, so it runs only zero-shot.")
+    location = settings.shots_path or settings.path
+    rows = _split(name, split, location, "shots_path")
+    if location and rows == items(name, settings):
+        raise CommonpileError(
+            f"Few-shot prompts for {name} need examples that are not the scored items. Point "
+            f"`benchmarks.{name}.shots_path` at its {split} split."
+        )
+    return rows
+
+
+def _split(name: str, split: str, location: Location | None, key: str) -> list[Row]:
+    if location is None:
+        rows = _from_hub(name, split)
+    else:
+        files = _of_split(name, split, _files(name, location), key)
+        rows = [row for file in files for row in rows_in(file, name)]
+    _check_columns(name, rows, location)
+    if name == "mbpp":  # its authors publish all splits as one file
+        rows = [row for row in rows if row["task_id"] in _MBPP_IDS[split]]
+    if not rows:
+        raise CommonpileError(
+            f"Benchmark {name} has no {split} items in {location}. Point "
+            f"`benchmarks.{name}.{key}` at them."
+        )
+    return rows
+
+
+def _check_columns(name: str, rows: list[Row], location: Location | None) -> None:
+    columns = BENCHMARKS[name].columns.split()
+    for number, row in enumerate(rows, 1):
+        for column in columns:
+            hidden = column in ("label", "answer", "answerKey") and row.get(column) in ("", -1)
+            if hidden or row.get(column) is None:
+                raise CommonpileError(
+                    f"Item {number} of benchmark {name} in {location or 'the Hub'} has no "
+                    f"`{column}`. Give the {BENCHMARKS[name].split} split, with the columns "
+                    f"{', '.join(columns)}."
+                )
+
+
+def _files(name: str, location: Location) -> dict[str, Path]:
+    try:
+        if location.is_remote:
+            from commonpile.files.remote import copy_into, list_files
+
+            folder = cache_folder("benchmarks") / digest(location)
+            files = {file.name: copy_into(folder, file) for file in list_files(location)}
+        else:
+            files = files_at(location)
+    except CommonpileError as error:
+        raise CommonpileError(f"Benchmark {name} is missing: {error}") from None
+    notes = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json")
+    return {
+        relative: file
+        for relative, file in sorted(files.items())
+        if len(files) == 1 or (SUFFIX.search(relative) and file.name not in notes)
+    }
+
+
+def _of_split(name: str, split: str, files: dict[str, Path], key: str) -> list[Path]:
+    """A lone file is taken at its word. In a folder, names tell configs and splits apart."""
+    if len(files) == 1 and "/" not in next(iter(files)):
+        return list(files.values())
+    config = BENCHMARKS[name].config
+    names = [relative for relative in files if config in relative.split("/")[1:]] or list(files)
+    splits = {relative: _split_named(relative) for relative in names}
+    if any(splits.values()):
+        exact = [relative for relative in names if splits[relative] == (split, True)]
+        names = exact or [relative for relative in names if splits[relative] == (split, False)]
+    copies = {(Path(relative).parent, Path(relative).suffix) for relative in names}
+    if len(copies) > 1 and name != "mmlu":
+        raise CommonpileError(
+            f"Benchmark {name} has several candidates for its {split} split: {', '.join(names)}. "
+            f"Point `benchmarks.{name}.{key}` at one."
+        )
+    return [files[relative] for relative in names]
+
+
+def _split_named(relative: str) -> tuple[str, bool] | None:
+    """The split in the innermost part that names one, and whether that part says no more."""
+    parts = relative.lower().split("/")
+    for depth, part in reversed(list(enumerate(parts))):
+        words = re.split("[-_]", re.sub(r"(-\d+(-of-\d+.*)?)?(\..*)?$", "", part))
+        named = [_SPLITS[word] for word in words if word in _SPLITS]
+        if named and (depth or len(words) == 1):
+            return named[0], len(words) == 1
+    return None
+
+
+def _from_hub(name: str, split: str) -> list[Row]:
+    """Downloaded once, so that later runs score the same items and need no network."""
+    known = BENCHMARKS[name]
+    copy = cache_folder("benchmarks") / f"{name}-{split}.json"
+    if not copy.exists():
+        from commonpile.files import remote
+        from commonpile.files.hub import HubPath
+
+        try:
+            # Asked first, since without a network `datasets` retries for a long time.
+            commit = HubPath("datasets", known.repository).commit(remote.shared_downloader())
+            import datasets
+
+            rows = datasets.load_dataset(
+                known.repository, known.config, split=split, revision=commit
+            ).to_list()
+        except Exception as error:
+            raise CommonpileError(
+                f"Benchmark {name} is missing: the Hub did not supply {known.repository}. Set "
+                f"`benchmarks.{name}.path` in the recipe to a local copy. {error}"
+            ) from None
+        with replacing(copy) as partial:
+            partial.write_text(json.dumps(rows))
+    return json.loads(copy.read_text())

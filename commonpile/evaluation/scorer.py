@@ -1,0 +1,139 @@
+"""lm-eval's transformers model, computing shared prompts once and only the logits it needs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from lm_eval.api.instance import Instance
+from lm_eval.models.huggingface import HFLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from commonpile.engine.progress import tracked
+from commonpile.errors import CommonpileError
+from commonpile.evaluation.packing import Row, Tokens, rows_of
+from commonpile.training.devices import accelerator
+
+BATCH_TOKENS = {"cpu": 1024, "cuda": 8192}
+# Attention in these depends on the mask and position ids alone: no windows, biases or recurrence.
+_BRANCHING_MODELS = {"gpt2", "gpt_neox", "llama"}
+
+Request = tuple[tuple[str, str], list[int], list[int]]
+
+
+class Scorer(HFLM):
+    def __init__(self, model: str | Path, batch_size: int = 16) -> None:
+        device = accelerator()
+        try:
+            network = AutoModelForCausalLM.from_pretrained(
+                model,
+                dtype="auto" if device == "cuda" else torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+            )
+            tokenizer = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+            if tokenizer.vocab_size <= len(tokenizer.all_special_ids):
+                raise ValueError("it has no tokenizer files")
+        except Exception as error:
+            raise CommonpileError(
+                f"Cannot load the model {model}: {str(error).splitlines()[0]}\nGive a Hub id, or "
+                "a folder with a causal model's config.json, .safetensors weights and tokenizer."
+            ) from None
+        super().__init__(network.to(device), tokenizer=tokenizer, batch_size=batch_size)  # type: ignore[arg-type]
+        self.branching = self.config.model_type in _BRANCHING_MODELS
+        self.tok_encode = lru_cache(64)(self.tok_encode)  # type: ignore[method-assign]
+
+    def loglikelihood(self, requests: list[Instance], disable_tqdm: bool = True) -> Any:
+        return super().loglikelihood(requests, disable_tqdm)
+
+    def generate_until(self, requests: list[Instance], disable_tqdm: bool | None = None) -> Any:
+        """A model with a short context keeps half of it for the prompt."""
+        for request in requests:
+            options = request.args[1]
+            wanted = options.get("max_gen_toks", self.max_gen_toks)
+            options["max_gen_toks"] = min(wanted, self.max_length // 2)
+        return super().generate_until(requests, disable_tqdm)
+
+    @torch.inference_mode()
+    def _loglikelihood_tokens(self, requests: list[Request], **_: Any) -> list[tuple[float, bool]]:
+        asked: dict[Tokens, list[tuple[int, list[int]]]] = defaultdict(list)
+        for number, (_texts, context, answer) in enumerate(requests):
+            # What does not fit the context is cut from the left, of an over-long answer too.
+            tokens = tuple((context + answer)[-self.max_length - 1 : -1])
+            asked[tokens].append((number, answer[-len(tokens) :]))
+        results = [(0.0, True)] * len(requests)
+        batches = list(self._batches(rows_of(asked, self.branching)))
+        for rows in tracked(batches, "Scoring", len(batches)):
+            wanted = [
+                (number, line, node, token)
+                for line, row in enumerate(rows)
+                for tokens, path in row.paths.items()
+                for number, answer in asked[tokens]
+                for node, token in zip(path[len(path) - len(answer) :], answer, strict=True)
+            ]
+            for (number, *_place), score, greedy in zip(
+                wanted, *self._predict(rows, wanted), strict=True
+            ):
+                results[number] = (results[number][0] + score, results[number][1] and greedy)
+        return results
+
+    def _batches(self, rows: Iterator[Row]) -> Iterator[list[Row]]:
+        ordered = sorted(rows, key=lambda row: -len(row.tokens))
+        start = 0
+        while start < len(ordered):
+            count = max(1, BATCH_TOKENS[self.device.type] // len(ordered[start].tokens))
+            yield ordered[start : start + count]
+            start += count
+
+    def _predict(
+        self, rows: list[Row], wanted: Sequence[tuple[int, int, int, int]]
+    ) -> tuple[list[float], list[bool]]:
+        """Each wanted token's log-probability, and whether it is the likeliest."""
+        if not wanted:
+            return [], []
+        width = len(rows[0].tokens)
+
+        def padded(column: Callable[[Row], list[int]]) -> torch.Tensor:
+            lines = [column(row) + [0] * (width - len(row.tokens)) for row in rows]
+            return torch.tensor(lines, device=self.device)
+
+        inputs = {"input_ids": padded(lambda row: row.tokens)}
+        if self.branching:
+            inputs["position_ids"] = padded(lambda row: row.positions)
+            inputs["attention_mask"] = _tree_mask(padded(lambda row: row.ends), self.model.dtype)
+        _, lines, nodes, tokens = torch.tensor(wanted, device=self.device).T
+        places, place_of = (lines * width + nodes).unique(return_inverse=True)
+
+        def only_wanted(_head: object, states: tuple[torch.Tensor]) -> torch.Tensor:
+            return states[0].flatten(0, 1)[None, places]
+
+        use_onednn = self.device.type == "cpu" and torch.backends.mkldnn.is_available()
+        with (
+            self.model.get_output_embeddings().register_forward_pre_hook(only_wanted),
+            _OneDnnProducts() if use_onednn else nullcontext(),
+        ):
+            logits = self.model(**inputs, use_cache=False).logits[0]
+        scores = logits.log_softmax(-1, dtype=torch.float32)
+        chosen = scores[place_of, tokens]
+        return chosen.tolist(), (chosen == scores.amax(-1)[place_of]).tolist()
+
+
+def _tree_mask(ends: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    key = torch.arange(ends.shape[1], device=ends.device)
+    query = key[:, None]
+    visible = (key == query) | ((key < query) & (query < ends[:, None, None, :]))
+    return torch.where(visible, 0.0, torch.finfo(dtype).min).to(dtype)
+
+
+class _OneDnnProducts(torch.overrides.TorchFunctionMode):
+    """PyTorch's default for fp32 products, MKL, runs at half speed on AMD processors."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.nn.functional.linear and len(args) == 3:
+            return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
+        if func is torch.addmm and not kwargs and args[0].ndim == 1:
+            return torch.ops.mkldnn._linear_pointwise(args[1], args[2].T, args[0], "none", [], "")
+        return func(*args, **kwargs or {})
