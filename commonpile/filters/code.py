@@ -67,7 +67,7 @@ def _measure(
                 continue  # CRLF measures the same as LF
             kind = classes[np.uint64(point)]
             chars += 1
-            letters += kind == LETTER
+            letters += kind >= LETTER
             alphanumeric += kind >= DIGIT
             run = min(kind, UNDERSCORE)
             tokens += (run != previous) & (run != SPACE)

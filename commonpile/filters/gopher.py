@@ -96,7 +96,7 @@ def _measure(
                 point, size = np.int64(data[np.uint64(at)]), 1
                 if point >= 0x80:
                     point, size = decode(data, at)
-                has_letter |= classes[np.uint64(point)] == LETTER
+                has_letter |= classes[np.uint64(point)] >= LETTER
                 chars += 1
                 at += size
             before[words + 1] = before[words] + chars

@@ -11,7 +11,7 @@ from commonpile.filters.filter import Filter, Outcome
 from commonpile.filters.redaction import email, ip, phone
 from commonpile.filters.redaction.detector import Candidates, find_candidates
 from commonpile.filters.redaction.json_text import mask_escapes, outside_strings
-from commonpile.filters.redaction.spans import Indices, Spans, cut, splice
+from commonpile.filters.spans import Indices, Spans, cut, splice
 from commonpile.text.utf8 import Utf8
 
 Kind = Literal["email", "phone", "ip"]

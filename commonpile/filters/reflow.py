@@ -1,15 +1,20 @@
 """Turns the lines of a scanned page back into paragraphs."""
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic import Field
 
 from commonpile.filters.filter import Filter, Outcome
-from commonpile.filters.lines import join_lines, split_lines
+from commonpile.filters.printed_lines import Flags, PrintedLines
 from commonpile.filters.running_headers import running_headers
+from commonpile.filters.span_kernels import copy_bytes
+from commonpile.filters.spans import Indices, cut
 from commonpile.filters.verdicts import rewritten
+from commonpile.text.utf8 import Utf8, kernel
 
-_HYPHENS = ["-", "‐", "¬", "\xad"]
 _COMPOUND = r"(?i-u)\b(?:self|well|half|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)-$"
+_NOTHING, _LINE_BREAK, _BLANK_LINE, _SPACE = range(4)
 
 
 class Reflow(Filter):
@@ -20,51 +25,47 @@ class Reflow(Filter):
     headers: bool = True
 
     def apply(self, batch: pl.DataFrame) -> Outcome:
-        lines = self._printed_lines(batch["text"])
+        texts = Utf8.of(batch["text"])
+        lines = PrintedLines.of(texts, self.line_chars)
         if self.headers:
-            lines = lines.filter(~running_headers(lines))
-        texts = join_lines(lines["row"], self._rejoined(lines), batch.height)
-        return rewritten(batch["text"], texts)
+            lines = lines.take(~running_headers(texts, lines))
+        return rewritten(batch["text"], self._rejoined(texts, lines).to_series())
 
-    def _printed_lines(self, texts: pl.Series) -> pl.DataFrame:
-        """The lines that are not blank, and what can be told of each on its own."""
-        text = pl.col("text")
-        lines = split_lines(texts).with_row_index("number")
-        lines = lines.with_columns(text=pl.col("line").str.strip_chars()).filter(text != "")
-        return lines.with_columns(
-            full=text.str.len_chars() > self.line_chars,
-            unfinished=text.str.tail(1).str.contains(r"[\p{Ll},\-‐¬\xad]"),
-            resumes=text.str.head(1).str.contains(r"\p{Ll}"),
-        )
-
-    def _rejoined(self, lines: pl.DataFrame) -> pl.Series:
-        """Each line with what follows it: nothing, a space, a line break or a blank line."""
-        text, full = pl.col("text"), pl.col("full")
-        lines = lines.with_columns(
-            last=pl.col("row").ne_missing(pl.col("row").shift(-1)),
-            gap=pl.col("number").shift(-1) > pl.col("number") + 1,
-            runs_on=pl.col("unfinished") & pl.col("resumes").shift(-1),
-            hyphen=text.str.tail(1).is_in(_HYPHENS)
-            & text.str.tail(2).str.head(1).str.contains(r"\p{L}"),
-        )
+    def _rejoined(self, texts: Utf8, lines: PrintedLines) -> Utf8:
+        last = np.diff(lines.rows, append=-1) != 0
+        hyphen = lines.hyphens < lines.stops
+        runs_on = lines.unfinished & np.roll(lines.resumes, -1)
         # Page breaks and scanners leave blank lines in the middle of sentences.
-        parted = pl.col("last") | pl.col("gap") & ~(pl.col("runs_on") & (full | pl.col("hyphen")))
-        lines = lines.with_columns(parted=parted, block=parted.shift(fill_value=False).cum_sum())
-        split_word = pl.col("hyphen") & pl.col("runs_on")
-        wrapped = full & (full.sum().over("block") >= self.min_lines)
-        lines = lines.with_columns(joined=~pl.col("parted") & (wrapped | split_word))
+        parted = last | lines.gap_after & ~(runs_on & (lines.full | hyphen))
+        block = parted.cumsum() - parted
+        wrapped = lines.full & (np.bincount(block, lines.full)[block] >= self.min_lines)
+        joined = ~parted & (wrapped | hyphen & runs_on)
 
-        joined = pl.col("joined")
-        kept = pl.when(joined.shift()).then(text).otherwise(pl.col("line").str.strip_chars_end())
-        return lines.select(
-            pl.when(joined & split_word & ~text.str.contains(_COMPOUND))
-            .then(kept.str.head(-1))
-            .otherwise(kept)
-            + pl.when(pl.col("last") | joined & pl.col("hyphen"))
-            .then(pl.lit(""))
-            .when(joined)
-            .then(pl.lit(" "))
-            .when("gap")
-            .then(pl.lit("\n\n"))
-            .otherwise(pl.lit("\n"))
-        ).to_series()
+        starts = np.where(np.roll(joined, 1), lines.starts, lines.margins)
+        split_word = _without_compounds(texts, lines, joined & hyphen & runs_on)
+        stops = np.where(split_word, lines.hyphens, lines.stops)
+        endings = np.select(
+            [last | joined & hyphen, joined, parted], [_NOTHING, _SPACE, _BLANK_LINE], _LINE_BREAK
+        )
+        firsts = np.searchsorted(lines.rows, np.arange(len(texts.offsets)))
+        data, offsets = _write(texts.data, starts, stops, endings)
+        return Utf8(data, offsets[firsts])
+
+
+def _without_compounds(texts: Utf8, lines: PrintedLines, hyphenated: Flags) -> Flags:
+    split = hyphenated.copy()
+    split[hyphenated] = ~cut(texts, lines.spans.take(hyphenated)).str.contains(_COMPOUND).to_numpy()
+    return split
+
+
+@kernel
+def _write(
+    data: NDArray[np.uint8], starts: Indices, stops: Indices, endings: Indices
+) -> tuple[NDArray[np.uint8], Indices]:
+    result = np.empty((stops - starts + 2).sum(), np.uint8)
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    for line, ending in enumerate(endings):
+        size = copy_bytes(data, starts[line], stops[line], result, offsets[line], 0)
+        result[size] = result[size + 1] = ord(" ") if ending == _SPACE else ord("\n")
+        offsets[line + 1] = size + (1 if ending == _SPACE else ending)
+    return result[: offsets[-1]], offsets

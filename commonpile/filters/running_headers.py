@@ -1,8 +1,13 @@
 """Finds the titles and stamps that are printed on every page of a scanned book."""
 
+import numpy as np
 import polars as pl
 
-MAX_HEADER_CHARS = 70
+from commonpile.filters.printed_lines import Flags, PrintedLines
+from commonpile.filters.spans import cut
+from commonpile.text.utf8 import Utf8
+
+MAX_HEADER_BYTES = 80
 MAX_HEADER_LINES = 6
 MIN_REPEATS = 3
 MIN_LETTERS = 5
@@ -17,46 +22,52 @@ _HEADING = (
 )
 
 
-def running_headers(lines: pl.DataFrame) -> pl.Series:
-    """Which of reflow's printed lines are headers.
+def running_headers(texts: Utf8, lines: PrintedLines) -> Flags:
+    """Which lines are headers.
 
     Repeating is not enough, since headings and speakers' names repeat too. A header stands alone
     and falls in the middle of sentences, or it has a page number.
     """
-    row, number, text = pl.col("row"), pl.col("number"), pl.col("text")
-    first, last = row.ne_missing(row.shift()), row.ne_missing(row.shift(-1))
-    gap_before = first | (number > number.shift() + 1)
-    gap_after = last | (number.shift(-1) > number + 1)
-    prose = pl.col("full") & (pl.col("unfinished") | pl.col("resumes"))
-    lines = lines.with_row_index("place").with_columns(
-        alone=gap_before & gap_after & ~prose & (text.str.len_chars() <= MAX_HEADER_CHARS)
+    prose = lines.full & (lines.unfinished | lines.resumes)
+    short = lines.stops - lines.starts <= MAX_HEADER_BYTES
+    alone = lines.gap_after & np.roll(lines.gap_after, 1) & short & ~prose
+    text, interrupts, numbered = pl.col("text"), pl.col("interrupts"), pl.col("numbered")
+    candidates = pl.DataFrame(
+        {
+            "line": np.flatnonzero(alone),
+            "row": lines.rows[alone],
+            "text": cut(texts, lines.spans.take(alone)),
+            "interrupts": _in_a_sentence(lines, alone)[alone],
+        }
     )
-
-    # A text may be one page, which begins in the middle of a sentence.
-    body = ~pl.col("alone")
-    open_before = pl.when(body).then(pl.col("unfinished") & pl.col("full")).when(first).then(True)
-    resumes_after = pl.when(body).then("resumes").when(last).then(False)
-    candidates = lines.select(
-        "place",
-        "row",
-        "text",
-        "alone",
-        interrupts=open_before.forward_fill(MAX_HEADER_LINES)
-        & resumes_after.backward_fill(MAX_HEADER_LINES),
-    )
-    candidates = candidates.filter("alone").with_columns(pl.col("interrupts").fill_null(False))
     candidates = candidates.filter(~text.str.contains(_HEADING)).with_columns(
         numbered=text.str.contains(_NUMBERED),
-        title=text.str.replace_all(rf"^{_FOLIO} | {_FOLIO}$|\P{{L}}+", ""),
+        # Long words only, since a misread page number passes for a short one.
+        title=text.str.extract_all(r"\p{L}{4,}").list.join(""),
     )
+    same = "row", "title"
+    habitual = (interrupts.sum().over(same) >= MIN_REPEATS) & (
+        interrupts.mean().over(same) >= MIN_INTERRUPTING_SHARE
+    )
+    repeats = habitual | numbered & (numbered.sum() >= MIN_REPEATS).and_(interrupts.any()).over(
+        same
+    )
+    paged = interrupts & (numbered | text.str.contains("^[0-9]{1,3}$"))
+    found = candidates.filter(paged | repeats & (pl.col("title").str.len_chars() >= MIN_LETTERS))
+    headers = np.zeros_like(alone)
+    headers[found["line"].to_numpy()] = True
+    return headers
 
-    interrupts, numbered, same = pl.col("interrupts"), pl.col("numbered"), ("row", "title")
-    habitual = (
-        (interrupts.sum().over(same) >= MIN_REPEATS)
-        & (interrupts.mean().over(same) >= MIN_INTERRUPTING_SHARE)
-        & (pl.col("title").str.len_chars() >= MIN_LETTERS)
+
+def _in_a_sentence(lines: PrintedLines, alone: Flags) -> Flags:
+    """Whether the nearest running text on each side is one sentence. A page may begin in one."""
+    index = np.arange(len(alone))
+    before = np.maximum.accumulate(np.where(alone, 0, index))
+    after = np.minimum.accumulate(np.where(alone, len(alone) - 1, index)[::-1])[::-1]
+    at_the_top = alone[before] | (lines.rows[before] != lines.rows)
+    first = np.where(at_the_top, np.searchsorted(lines.rows, lines.rows), before + 1)
+    return (
+        (at_the_top | lines.unfinished[before] & lines.full[before])
+        & (~alone[after] & (lines.rows[after] == lines.rows) & lines.resumes[after])
+        & (after - first <= MAX_HEADER_LINES)
     )
-    paged = numbered & (interrupts | (numbered.sum().over(same) >= MIN_REPEATS))
-    page_number = interrupts & text.str.contains("^[0-9]{1,3}$")
-    headers = candidates.filter(habitual | paged | page_number)["place"]
-    return pl.repeat(False, lines.height, eager=True).scatter(headers, True)

@@ -44,14 +44,14 @@ def test_rejoins_paragraphs_and_leaves_short_lines():
 
 def test_a_stamp_goes_but_headings_speakers_and_captions_stay():
     page = (
-        "CHAPTER {n}\n\nFIRST SAILOR.\n\nThe sentence goes on to the foot of the page and\n\n"
+        "CHAPTER {n}\n\nQUESTION {n}\n\nFIRST SAILOR.\n\nThe sentence goes on to the foot of the page and\n\n"
         "Scanned by the library\n\n{n}\n\nthen it goes on past a figure that stands in\n\n"
         "Fig. {n}\n\nthe middle of it, and comes to its end at last.\n\n"
     )
     book = "".join(page.format(n=n) for n in range(4))
     result = rewrite(Reflow(), book)
     assert "Scanned" not in result
-    assert [result.count(kept) for kept in ("CHAPTER", "SAILOR", "Fig.", "page and\nthen")] == [
+    assert [result.count(kept) for kept in ("QUESTION", "SAILOR", "Fig.", "page and\nthen")] == [
         4
     ] * 4
     assert rewrite(Reflow(headers=False), book).count("Scanned") == 4

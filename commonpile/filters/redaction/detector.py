@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from commonpile.filters.redaction.rules import Rule, judge
-from commonpile.filters.redaction.spans import Indices, Runs, Spans, cut, in_context
+from commonpile.filters.spans import Indices, Runs, Spans, cut, in_context
 from commonpile.text.utf8 import Utf8
 
 HINT_REACH_BYTES = 128

@@ -2,7 +2,7 @@
 
 from commonpile.filters.redaction.detector import Detector
 from commonpile.filters.redaction.rules import ANY, WORD_START, accept, case, reject
-from commonpile.filters.redaction.spans import Runs
+from commonpile.filters.spans import Runs
 
 PLACEHOLDER = "<EMAIL_ADDRESS>"
 

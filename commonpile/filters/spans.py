@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from commonpile.filters.redaction import kernels
+from commonpile.filters import span_kernels as kernels
 from commonpile.text.utf8 import Utf8
 
 Indices = NDArray[np.int64]
@@ -61,7 +61,7 @@ def cut(texts: Utf8, spans: Spans) -> pl.Series:
 
 
 def in_context(texts: Utf8, spans: Spans) -> pl.Series:
-    """Each span with the text around it, laid out as the rules expect."""
+    """Each span with the text around it, parted from it by bytes 1 and 2."""
     return Utf8(
         *kernels.in_context(texts.data, *spans, *spans.widened(texts, CONTEXT_BYTES))
     ).to_series()

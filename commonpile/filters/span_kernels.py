@@ -76,7 +76,7 @@ def widen(
 
 
 @inlined
-def _copy(source: Bytes, start: int, stop: int, target: Bytes, at: int, lowest: int) -> int:
+def copy_bytes(source: Bytes, start: int, stop: int, target: Bytes, at: int, lowest: int) -> int:
     """Bytes under `lowest` become spaces. Unsigned indices let the loop be vectorised."""
     for step in range(U64(stop - start)):
         byte = source[U64(start) + step]
@@ -89,7 +89,7 @@ def cut(data: Bytes, starts: Indices, stops: Indices) -> tuple[Bytes, Indices]:
     pieces = np.empty((stops - starts).sum(), np.uint8)
     offsets = np.zeros(len(starts) + 1, np.int64)
     for span in range(len(starts)):
-        offsets[span + 1] = _copy(data, starts[span], stops[span], pieces, offsets[span], 3)
+        offsets[span + 1] = copy_bytes(data, starts[span], stops[span], pieces, offsets[span], 3)
     return pieces, offsets
 
 
@@ -100,9 +100,9 @@ def in_context(
     pieces = np.empty((lasts - firsts + 2).sum(), np.uint8)
     offsets = np.zeros(len(starts) + 1, np.int64)
     for span in range(len(starts)):
-        opening = _copy(data, firsts[span], starts[span], pieces, offsets[span], 3)
-        closing = _copy(data, starts[span], stops[span], pieces, opening + 1, 3)
-        offsets[span + 1] = _copy(data, stops[span], lasts[span], pieces, closing + 1, 3)
+        opening = copy_bytes(data, firsts[span], starts[span], pieces, offsets[span], 3)
+        closing = copy_bytes(data, starts[span], stops[span], pieces, opening + 1, 3)
+        offsets[span + 1] = copy_bytes(data, stops[span], lasts[span], pieces, closing + 1, 3)
         pieces[opening], pieces[closing] = 1, 2
     return pieces, offsets
 
@@ -124,10 +124,10 @@ def splice(
     for number, row in enumerate(rows):
         at = offsets[row]
         for _ in range(counts[number]):
-            size = _copy(data, at, starts[span], result, size, 0)
-            size = _copy(fill, fill_offsets[span], fill_offsets[span + 1], result, size, 0)
+            size = copy_bytes(data, at, starts[span], result, size, 0)
+            size = copy_bytes(fill, fill_offsets[span], fill_offsets[span + 1], result, size, 0)
             at = stops[span]
             span += 1
-        size = _copy(data, at, offsets[row + 1], result, size, 0)
+        size = copy_bytes(data, at, offsets[row + 1], result, size, 0)
         result_offsets[number + 1] = size
     return result[:size], result_offsets
