@@ -69,8 +69,14 @@ class Tables:
         self._database = sqlite3.connect(folder / "site.sqlite", check_same_thread=False)
         self._database.executescript(_SCHEMA)
 
-    def load(self, table: str, stream: IO[bytes]) -> Iterator[tuple[int, str]]:
+    def load(self, table: str, stream: IO[bytes], file: str) -> Iterator[tuple[int, str]]:
         """Loads a table, given its lower-case name. Yields each bad row's position and fault."""
+        try:
+            yield from self._load(table, stream)
+        except (EOFError, OSError, RuntimeError, ValueError) as error:
+            raise ValueError(f"in the {table} table of {file}, {error}") from error
+
+    def _load(self, table: str, stream: IO[bytes]) -> Iterator[tuple[int, str]]:
         columns_of, position = _COLUMNS[table], 0
         for run in runs(stream, b"<row "):
             rows = []

@@ -95,8 +95,13 @@ class Stackexchange(Reader):
             for name, path in files.items():
                 for member, stream in members(path, self._table_in, name):
                     loaded.add(table := self._table_in(member))
-                    for position, fault in tables.load(table, stream):
-                        yield Record(f"{name}/{table}", position, 0, (site, fault))
+                    for position, fault in tables.load(table, stream, name):
+                        yield Record(
+                            f"{name}:{table}" if is_archive(name) else name,
+                            position,
+                            0,
+                            (site, fault),
+                        )
             if "posts" not in loaded:
                 raise ValueError("it holds no Posts.xml")
             for rows in tables.threads():

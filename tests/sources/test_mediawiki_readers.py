@@ -1,0 +1,239 @@
+import bz2
+import json
+from collections import Counter
+from xml.sax.saxutils import escape
+
+import py7zr
+import pytest
+import zstandard
+
+from commonpile.errors import CommonpileError
+from commonpile.sources.readers.wikimedia import Wikimedia
+from commonpile.sources.readers.wikiteam import Wikiteam
+from tests.loopback import Loopback, Reply
+
+BY_SA = "https://creativecommons.org/licenses/by-sa/3.0/"
+
+
+def revision(text, day=1, editor="Editor One"):
+    return (
+        f"<revision><id>9{day}</id><timestamp>2020-01-0{day}T00:00:00Z</timestamp><contributor>"
+        f"<username>{editor}</username><id>7</id></contributor><text>{escape(text)}</text></revision>"
+    )
+
+
+def page(title, *revisions, number=1, extra=""):
+    return f"<page><title>{title}</title><id>{number}</id>{extra}{''.join(revisions)}</page>"
+
+
+def export(*pages, host="en.wikipedia.org"):
+    info = (
+        f"<siteinfo><sitename>Wiki</sitename><base>https://{host}/wiki/Main_Page</base><namespaces>"
+        '<namespace key="3">User talk</namespace><namespace key="10">Template</namespace>'
+        "</namespaces></siteinfo>"
+    )
+    root = '<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/">'
+    return f"{root}{info if host else ''}{''.join(pages)}</mediawiki>"
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def test_golden_wikimedia(extract, tmp_path):
+    dump = export(
+        page(
+            "Salt &amp; tea",
+            revision("New '''text'''", 2, "Editor Two"),
+            revision("Old"),
+            revision("", 1, "10.0.0.1"),
+        ),
+        page("Moved", revision("#REDIRECT [[Salt]]"), number=2),
+        page("User talk:A", revision("Hello"), number=3),
+    )
+    path = tmp_path / "enwiki-20200101-pages-meta-history.xml.bz2"
+    path.write_bytes(bz2.compress(dump.encode()))
+    article, talk = extract("wikimedia", path)
+    assert Wikimedia.version == 1
+    assert {
+        key: article[key] for key in ("id", "text", "url", "license", "authors", "created")
+    } == {
+        "id": "en.wikipedia.org/1",
+        "text": "Salt & tea\n\nNew text",
+        "url": "https://en.wikipedia.org/wiki/Salt_%26_tea",
+        "license": "CC-BY-SA-4.0",
+        "authors": ["Editor Two", "Editor One"],
+        "created": "2020-01-02T00:00:00Z",
+    }
+    assert json.loads(talk["metadata"])["namespace"] == 3
+    assert len(extract("wikimedia", path, namespaces=[0])) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "host", "license"),
+    [
+        ("export.xml", "en.wikinews.org", "CC-BY-2.5"),
+        ("dewiktionary-latest-pages-articles.xml", None, "CC-BY-SA-4.0"),
+        ("export.xml", None, None),
+        ("enwiki-latest-pages-articles.xml", "wikipedia.org.example.org", None),
+    ],
+)
+def test_only_wikimedias_own_wikis_get_its_licence(extract, tmp_path, name, host, license):
+    [row] = extract(
+        "wikimedia", write(tmp_path / name, export(page("A", revision("a")), host=host))
+    )
+    assert (row["license"], row["admitted"]) == (license, license is not None)
+
+
+def test_a_broken_page_costs_only_itself_but_a_cut_dump_fails(extract, tmp_path):
+    dump = export(page("A", revision("bad\x01")), page("B", revision("b"), number=2))
+    rows = extract("wikimedia", write(tmp_path / "whole.xml", dump))
+    assert [row["admitted"] for row in rows] == [False, True]
+    with pytest.raises(CommonpileError, match=r"cut\.xml: it ends before </mediawiki>"):
+        extract("wikimedia", write(tmp_path / "cut.xml", dump.removesuffix("</mediawiki>")))
+
+
+def test_the_newest_dump_is_read_in_one_form():
+    parts = [f"enwiki-20250301-pages-meta-current{n}.xml-p{n}p9.bz2" for n in (1, 2)]
+    others = [
+        "enwiki-20250201-pages-meta-current.xml.bz2",
+        "enwiki-20250301-pages-articles-multistream.xml.bz2",
+        "enwiki-20250301-pages-articles-multistream-index.txt.bz2",
+        "enwiki-20250301-stub-meta-current.xml.gz",
+    ]
+    assert [dump.files[0] for dump in Wikimedia().dumps(sorted(parts + others))] == parts
+
+
+def test_upstream_passes_over_dumps_still_being_written():
+    def status(state, date):
+        files = {f"aawiki-{date}-pages-meta-current.xml.bz2": {"size": 5, "sha1": "ab"}}
+        return {"jobs": {"metacurrentdump": {"status": state, "files": files}}}
+
+    with Loopback() as server:
+        server.serve(
+            "/aawiki/", "".join(f'<a href="2025{day}/">' for day in ("0101", "0120", "0201"))
+        )
+        server.serve("/aawiki/20250120/dumpstatus.json", status("in-progress", "20250120"))
+        server.serve(
+            "/aawiki/20250101/dumpstatus.json", Reply(status=503), status("done", "20250101")
+        )
+        options = {"wikis": ["aawiki"], "base_url": server.url()}
+        [file] = Wikimedia(**options).upstream(server.downloader())
+        assert file.url == server.url("/aawiki/20250101/aawiki-20250101-pages-meta-current.xml.bz2")
+        assert (file.size, file.checksum) == (5, "sha1:ab")
+        with pytest.raises(CommonpileError, match="no finished dump of 20250120"):
+            list(Wikimedia(date="20250120", **options).upstream(server.downloader()))
+
+
+def test_wikimedia_samples(extract, samples):
+    rows = extract(
+        "wikimedia", *(samples / "wikimedia").glob("[ab]*"), *(samples / "wikimedia").glob("en*")
+    )
+    hosts = Counter(row["id"].partition("/")[0] for row in rows if row["admitted"])
+    assert hosts == {"aa.wikipedia.org": 488, "bg.wikipedia.org": 3, "en.wikipedia.org": 106}
+    assert any(r"\bar \alpha(\theta_i)" in row["text"] for row in rows)
+
+
+def item(folder, *pages, host="wiki.example.org", licenseurl=BY_SA):
+    write(
+        folder / f"{folder.name}_meta.xml",
+        f"<metadata><licenseurl>{licenseurl}</licenseurl></metadata>",
+    )
+    dump = export(*pages or [page("A", revision("a"))], host=host)
+    name = f"{folder.name.removeprefix('wiki-')}-history.xml.zst"
+    (folder / name).write_bytes(zstandard.compress(dump.encode()))
+    return folder
+
+
+def test_golden_wikiteam(extract, tmp_path):
+    item(tmp_path / "dumps/wiki-wikiexampleorg-20190101", page("Deleted", revision("gone")))
+    item(
+        tmp_path / "dumps/wiki-wiki.example.org-20200105",
+        page("A", revision("new", 2, "Editor Two")),
+        page("Template:T", revision("{{{1}}}")),
+        page("A", revision("old")),
+    )
+    [row] = extract("wikiteam", tmp_path / "dumps")
+    assert Wikiteam.version == 1
+    assert (row["id"], row["text"]) == ("wiki.example.org/wiki/A", "A\n\nnew")
+    assert (row["license"], row["admitted"]) == ("CC-BY-SA-3.0", True)
+    assert row["authors"] == ["Editor One", "Editor Two"]
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"licenseurl": ""}, "no licenseurl"),
+        ({"licenseurl": "https://creativecommons.org/licenses/by-nc/3.0/"}, "not open"),
+        ({"host": "en.wikipedia.org"}, "Wikimedia"),
+        ({"host": "songlyrics.example.org"}, "lyrics"),
+    ],
+)
+def test_wikiteam_guards(extract, tmp_path, options, reason):
+    [row] = extract("wikiteam", item(tmp_path / "wiki-a-20200101", **options))
+    assert reason in row["reason"]
+
+
+def test_the_wikis_own_claim_must_be_open_too(extract, tmp_path):
+    folder = item(tmp_path / "wiki-a-20200101")
+    rights = {"url": "https://example.org/licensing", "text": "CC-BY-NC"}
+    write(
+        folder / "a-20200101-dumpMeta/siteinfo.json", json.dumps({"query": {"rightsinfo": rights}})
+    )
+    assert "not open" in extract("wikiteam", folder)[0]["reason"]
+
+
+def test_a_claim_does_not_spread_to_other_wikis_in_its_folder(extract, tmp_path):
+    for wiki in "ab":
+        dump = export(page("A", revision("a")), host=f"{wiki}.example.org")
+        write(tmp_path / f"flat/{wiki}-20200101-history.xml", dump)
+    write(tmp_path / "flat/wiki-a-20200101.json", json.dumps({"metadata": {"licenseurl": BY_SA}}))
+    assert [row["admitted"] for row in extract("wikiteam", tmp_path / "flat")] == [True, False]
+
+
+def test_an_old_archive_of_loose_pages(extract, tmp_path):
+    info = {"general": {"base": "https://a.example.org/Main"}, "rightsinfo": {"url": BY_SA}}
+    with py7zr.SevenZipFile(tmp_path / "a-20120101-wikidump.7z", "w") as archive:
+        archive.writestr("a < ''b''", "pages/First_page.wikitext")
+        archive.writestr("<svg/>", "images/upload.xml")
+        archive.writestr(json.dumps({"query": info}), "siteinfo.json")
+    [row] = extract("wikiteam", tmp_path / "a-20120101-wikidump.7z")
+    assert (row["text"], row["admitted"]) == ("First page\n\na < b", True)
+    assert row["url"] == "https://a.example.org/First_page"
+
+
+def test_upstream_pages_through_items_and_takes_each_wikis_newest():
+    search, newest = "/services/search/v1/scrape", "wiki-a-20200101"
+    later = [
+        {"identifier": newest},
+        {"identifier": "wiki-a-20210101", "upload-state": "uploading"},
+        {"identifier": "wiki-w-20200101", "originalurl": "https://en.wikipedia.org/w/api.php"},
+        {"identifier": "wiki-withdrawn-20200101"},
+    ]
+    names = [
+        "a-20200101-history.xml.zst",
+        f"{newest}_meta.xml",
+        "a-20200101-images.7z",
+        f"{newest}_files.xml",
+    ]
+    with Loopback() as server:
+        server.serve(search, {"items": [{"identifier": "wiki-a-20190101"}], "cursor": "two"})
+        server.serve(f"{search}?cursor=two", {"items": [], "cursor": "three"})
+        server.serve(f"{search}?cursor=three", {"items": later})
+        server.serve(
+            f"/metadata/{newest}",
+            {"files": [{"name": name, "size": "3", "md5": "ab"} for name in names]},
+        )
+        server.serve("/metadata/wiki-withdrawn-20200101", {})
+        files = list(Wikiteam(base_url=server.url()).upstream(server.downloader()))
+    assert [(file.name, file.checksum) for file in files] == [
+        (f"{newest}/{names[0]}", "md5:ab"),
+        (f"{newest}/{names[1]}", None),
+    ]
+
+
+def test_wikiteam_samples(extract, samples):
+    rows = extract("wikiteam", samples / "wikiteam")
+    assert (len(rows), any(row["admitted"] for row in rows)) == (86 + 1, False)
