@@ -1,0 +1,100 @@
+"""arXiv's records of its papers: OAI-PMH replies (arXiv, arXivRaw, oai_dc) and the JSON snapshot."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from commonpile.sources.formats.archives import without_compression
+from commonpile.sources.formats.dates import iso_date
+from commonpile.sources.formats.json_lines import json_object, line_records
+from commonpile.sources.formats.latex import accents_to_text
+from commonpile.sources.formats.oai import oai_records
+from commonpile.sources.formats.tagged_text import one_line, text_at
+from commonpile.sources.formats.xml import Element, parse_xml
+from commonpile.sources.reader import Record, UnreadableRecordError
+
+OAI_URL = "https://oaipmh.arxiv.org/oai"
+_PARAGRAPH_BREAK = re.compile(r"\n(?: {2}|\n)")
+
+
+class Paper(NamedTuple):
+    id: str
+    title: str
+    abstract: str
+    authors: list[str]
+    submitted: str | None
+    license: str | None
+    """Of the paper. Its record is CC0."""
+    categories: str
+
+
+def is_metadata(name: str) -> bool:
+    name = without_compression(name)
+    return name.endswith((".xml", ".json", ".jsonl")) and not name.endswith("manifest.xml")
+
+
+def edition_of(name: str) -> str:
+    """Harvests bring a snapshot up to date, so they come after it."""
+    return f"{int(without_compression(name).endswith('.xml'))} {name}"
+
+
+def metadata_records(name: str, path: Path) -> Iterator[Record]:
+    is_harvest = without_compression(name).endswith(".xml")
+    return oai_records(name, path) if is_harvest else line_records(name, path)
+
+
+def read_metadata(payload: bytes) -> Paper:
+    return harvested(parse_xml(payload)) if payload.startswith(b"<") else _snapshot(payload)
+
+
+def _snapshot(line: bytes) -> Paper:
+    row = json_object(line)
+    if not isinstance(row.get("id"), str):
+        raise UnreadableRecordError("its id is missing, or was saved as a number and lost digits")
+    parsed = [[*parts[1:2], *parts[:1], *parts[2:3]] for parts in row.get("authors_parsed") or ()]
+    return Paper(
+        row["id"],
+        " ".join((row.get("title") or "").split()),
+        _unwrapped(row.get("abstract") or ""),
+        [" ".join(filter(None, parts)) for parts in parsed] or _names(row.get("authors") or ""),
+        iso_date((row.get("versions") or [{}])[0].get("created")),
+        row.get("license"),
+        row.get("categories") or "",
+    )
+
+
+def harvested(record: Element) -> Paper:
+    paper = record.find("{*}metadata/*")
+    if paper is None:
+        raise UnreadableRecordError("the record has no metadata")
+    authors = [
+        " ".join(
+            filter(None, (text_at(author, f"{{*}}{part}") for part in ("forenames", "keyname")))
+        )
+        for author in paper.iterfind("{*}authors/{*}author")
+    ]
+    creators = [" ".join(one_line(name).split(", ")[::-1]) for name in paper.iterfind("{*}creator")]
+    dates = (text_at(paper, path) for path in ("{*}version/{*}date", "{*}created", "{*}date"))
+    return Paper(
+        text_at(record, "{*}header/{*}identifier").rpartition(":")[2],
+        text_at(paper, "{*}title"),
+        _unwrapped(paper.findtext("{*}abstract") or paper.findtext("{*}description") or ""),
+        authors or creators or _names(text_at(paper, "{*}authors")),
+        iso_date(next(filter(None, dates), None)),
+        text_at(paper, "{*}license") or None,
+        text_at(paper, "{*}categories"),
+    )
+
+
+def _unwrapped(abstract: str) -> str:
+    paragraphs = (" ".join(paragraph.split()) for paragraph in _PARAGRAPH_BREAK.split(abstract))
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _names(authors: str) -> list[str]:
+    """From one string, in which brackets hold affiliations."""
+    for _ in range(2):
+        authors = re.sub(r"\([^()]*\)", "", authors)
+    names = re.split(r",| and ", " ".join(authors.split()))
+    return [accents_to_text(name.strip()) for name in names if name.strip() and "@" not in name]

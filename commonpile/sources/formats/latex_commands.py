@@ -1,0 +1,97 @@
+"""What LaTeX's commands and environments mean for the text."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+
+def _commands(names: str) -> list[str]:
+    return [f"\\{name}" for name in names.split()]
+
+
+SECTIONS = {"\\chapter": 0, "\\section": 1, "\\subsection": 2, "\\subsubsection": 3}
+HEADINGS = frozenset(_commands("part paragraph subparagraph abstract keywords"))
+REFERENCES = frozenset(_commands("ref eqref autoref cref Cref vref pageref subref"))
+CITATIONS = frozenset(
+    _commands(
+        "cite citep citet citealp citealt citeauthor citeyear citeyearpar citenum Citet Citep "
+        "newcite shortcite parencite textcite autocite onlinecite"
+    )
+)
+ACCENTS = frozenset(_commands("' ` ^ \" ~ = . u v H c d b r k"))
+LINE_BREAKS = frozenset(
+    _commands(
+        "\\ newline tabularnewline cr State STATE Statex If IF For FOR ForAll FORALL While WHILE "
+        "Else ELSE ElsIf ELSIF EndIf ENDIF EndFor ENDFOR EndWhile ENDWHILE Repeat REPEAT Until "
+        "UNTIL Require REQUIRE Ensure ENSURE Return RETURN"
+    )
+)
+SPACES = frozenset(_commands(", ; : quad qquad hfill and And AND enspace space") + ["\\ ", "\\\n"])
+LENGTHS = frozenset(
+    _commands(
+        "vskip hskip kern baselineskip parindent parskip tabcolsep itemsep arraycolsep looseness "
+        "epsfxsize epsfysize hsize unitlength penalty tolerance"
+    )
+)
+# Commands that print nothing, or only their last argument, with how many arguments to leave out.
+SKIPPED_ARGUMENTS = {
+    **dict.fromkeys(
+        _commands(
+            "documentclass usepackage includegraphics epsfig psfig epsfbox plotone vspace hspace "
+            "bibliography bibliographystyle pagestyle thispagestyle pagenumbering color textcolor "
+            "colorbox cellcolor rowcolor scalebox rotatebox raisebox parbox cline hhline index "
+            "author address affiliation affil institute email ead thanks date pacs preprint "
+            "titlerunning authorrunning shorttitle shortauthors markright nocite phantom todo "
+            "hphantom vphantom hypersetup captionsetup graphicspath lstset tikzset stepcounter "
+            "refstepcounter linespread subjclass cortext fntext corref fnref fancyhead fancyfoot "
+            "theoremstyle newlength newcounter setstretch printbibliography icmlauthorlist "
+            "fontfamily hyperlink hypertarget noalign altaffiliation orcid IEEEauthorblockA"
+        ),
+        1,
+    ),
+    **dict.fromkeys(
+        _commands(
+            "setlength addtolength setcounter addtocounter multicolumn multirow resizebox rule "
+            "markboth fontsize numberwithin plottwo icmlauthor icmlaffiliation altaffiltext"
+        ),
+        2,
+    ),
+    **dict.fromkeys(_commands("definecolor addcontentsline specialrule"), 3),
+}
+
+DISPLAY_MATHS = frozenset(["equation", "displaymath", "dmath", "math"])
+ALIGNED_MATHS = frozenset(
+    ["align", "eqnarray", "gather", "multline", "flalign", "alignat", "IEEEeqnarray"]
+)
+TABLES = {"tabular": 1, "longtable": 1, "array": 1, "deluxetable": 1, "tabular*": 2, "tabularx": 2}
+ENVIRONMENT_ARGUMENTS = {
+    **TABLES,
+    **dict.fromkeys(("minipage", "subfigure", "subtable", "multicols", "adjustbox", "spacing"), 1),
+    **dict.fromkeys(("wrapfigure", "wraptable", "list"), 2),
+}
+FLOATS = {"figure": "Figure", "wrapfigure": "Figure", "table": "Table", "algorithm": "Algorithm"}
+UNSEEN = frozenset(
+    ["thebibliography", "references", "tikzpicture", "picture", "pspicture", "CCSXML", "fmffile"]
+)
+THEOREMS = ("theorem", "lemma", "proposition", "corollary", "definition", "remark", "example")
+SILENT_IN_MATHS = frozenset(_commands("nonumber notag ensuremath xspace protect"))
+
+
+@cache
+def _converter() -> Any:
+    from pylatexenc.latex2text import LatexNodes2Text
+
+    return LatexNodes2Text(math_mode="verbatim")
+
+
+@lru_cache(maxsize=8192)
+def symbol(source: str) -> str:
+    """What a command or an accented letter prints: nothing, if that is unknown."""
+    known = {"\\LaTeX": "LaTeX", "\\TeX": "TeX", "\\S": "§", "\\P": "¶", "\\today": "", "\\-": ""}
+    if source in known:
+        return known[source]
+    name = source[1:]
+    spec = _converter().latex_context.get_macro_spec(name) if name.isalpha() else None
+    if name.isalpha():
+        replacement = getattr(spec, "simplify_repl", None)
+        return replacement if isinstance(replacement, str) and "%" not in replacement else ""
+    return _converter().latex_to_text(source)

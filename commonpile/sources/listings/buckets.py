@@ -1,0 +1,31 @@
+"""Public S3 buckets, listed over HTTP so that no credentials are needed."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from commonpile.sources.formats.xml import parse_xml
+from commonpile.sources.listings.api_replies import expecting
+from commonpile.sources.reader import RemoteFile
+
+if TYPE_CHECKING:
+    from commonpile.files.downloader import Downloader
+
+
+def bucket_files(downloader: "Downloader", url: str, prefix: str) -> Iterator[RemoteFile]:
+    """The files under a prefix, named by their keys, in the order of those."""
+    url, query = url.rstrip("/"), {"list-type": "2", "prefix": prefix}
+    while True:
+        with expecting("a bucket listing", url):
+            page = parse_xml(downloader.get(f"{url}/", query).content)
+            for entry in page.iterfind("{*}Contents"):
+                key, etag = entry.findtext("{*}Key"), entry.findtext("{*}ETag", "").strip('"')
+                # The ETag of a file that was uploaded in parts is no checksum.
+                md5 = f"md5:{etag}" if re.fullmatch("[0-9a-f]{32}", etag) else None
+                yield RemoteFile(
+                    key, f"{url}/{quote(key)}", int(entry.findtext("{*}Size")), md5, etag
+                )
+            if page.find("{*}IsTruncated").text != "true":
+                return
+            query["continuation-token"] = page.find("{*}NextContinuationToken").text

@@ -1,0 +1,132 @@
+"""The Library of Congress's Selected Digitized Books, which it declares public domain."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from commonpile.digests import digest
+from commonpile.documents import Document
+from commonpile.sources.formats.archives import without_compression
+from commonpile.sources.formats.dates import iso_date
+from commonpile.sources.formats.ocr import ocr_to_text
+from commonpile.sources.formats.plain_text import read_bytes
+from commonpile.sources.formats.side_table import SideTable, joined_dumps
+from commonpile.sources.listings.api_replies import expecting
+from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
+
+if TYPE_CHECKING:
+    from commonpile.files.downloader import Downloader
+_COLLECTION = "selected digitized books"
+_FIRST_YEAR = "1500"  # earlier dates are mostly mistakes, or manuscripts that OCR cannot read
+_TEXT_FIELDS = ("djvu_text_file", "fulltext_file", "text_file")
+
+
+class LibraryOfCongress(Reader):
+    expects = "OCR texts (.txt), with the loc.gov search results (.json) that list them"
+
+    base_url: str = "https://www.loc.gov/collections/selected-digitized-books/"
+    language: str = "english"
+
+    def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
+        """By span of dates, since paging stalls after 100,000 results."""
+        query = {"fa": f"language:{self.language}", "fo": "json", "c": 100}
+        texts = {}
+        with expecting("search results", self.base_url):
+            facets = downloader.get(self.base_url, query).json().get("facets") or ()
+            spans = [
+                span["on"]
+                for facet in facets
+                if facet["type"] == "dates"
+                for span in facet["filters"]
+            ]
+            for url in spans or [self.base_url]:
+                for number in count(1):
+                    response = downloader.get(url, query | {"sp": number})
+                    page = response.json()
+                    books = [book for _, book in _books(page)]
+                    name = f"results/{digest(url)[:12]}-{number:04}.json"
+                    yield RemoteFile(name, str(response.url), revision=digest(books))
+                    texts |= {book["text"]: book for book in books if not _refusal(book)}
+                    if not page["results"] or number >= page["pagination"]["total"]:
+                        break
+        yield from {_file(url): RemoteFile(f"texts/{_file(url)}", url) for url in texts}.values()
+
+    def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
+        return joined_dumps([[name] for name in _with(".txt", names)], _with(".json", names))
+
+    def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        tables = {name: files[name] for name in _with(".json", files)}
+        with SideTable(_entries, self.version, tables) as catalogue:
+            for name in _with(".txt", files):
+                content, book = read_bytes(files[name]), catalogue.get(_file(name))
+                yield Record(name, 1, len(content), (content, book, catalogue.is_missing))
+
+    def parse(self, record: Record) -> Iterable[Document]:
+        content, book, is_table_missing = record.payload
+        scan = _file(record.file).removesuffix(".txt").removesuffix("_djvu")
+        if book is None:
+            problem = "are missing from the path" if is_table_missing else "do not list it"
+            yield Document(
+                scan, ocr_to_text(content), evidence=f"the search results (.json) {problem}"
+            )
+            return
+        is_covered = book["is_in_collection"]
+        yield Document(
+            id=book["id"] or scan,
+            text=ocr_to_text(content, book["title"]),
+            url=book["url"],
+            license="LicenseRef-PublicDomain" if is_covered else None,
+            evidence=f"{'in' if is_covered else 'not in'} Selected Digitized Books, which the Library declares public domain",
+            refusal=_refusal(book),
+            authors=book["authors"],
+            created=book["date"],
+        )
+
+
+def _refusal(book: dict[str, Any]) -> str | None:
+    if book["is_restricted"]:
+        return "the Library restricts access to it"
+    return f"dated before {_FIRST_YEAR}" if (book["date"] or _FIRST_YEAR) < _FIRST_YEAR else None
+
+
+def _with(suffix: str, names: Iterable[str]) -> list[str]:
+    return [name for name in names if without_compression(name).endswith(suffix)]
+
+
+def _file(address: str) -> str:
+    return without_compression(address).rpartition("/")[2]
+
+
+def _entries(name: str, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    return _books(orjson.loads(read_bytes(path)))
+
+
+def _books(page: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """By the name of their text file. Each volume of an item is a book."""
+    for item in page if isinstance(page, list) else page["results"]:
+        texts = [
+            next(filter(None, map(resource.get, _TEXT_FIELDS)), "")
+            for resource in item.get("resources") or ()
+        ]
+        lccn = (item.get("number_lccn") or [""])[0]
+        collections = [*item.get("partof", ()), *item.get("partof_collection", ())]
+        date = (item.get("dates") or [item.get("date")])[0]
+        for volume, text in enumerate(texts, 1):
+            if text.endswith(".txt"):
+                yield (
+                    _file(text),
+                    {
+                        "id": lccn and (lccn if volume == 1 else f"{lccn}/{volume}"),
+                        "text": text,
+                        "url": f"https://www.loc.gov/item/{lccn}" if lccn else item.get("url"),
+                        "title": item.get("title"),
+                        "authors": item.get("contributor") or [],
+                        # The Library writes a bare year as the first of January.
+                        "date": iso_date(str(date).partition("-01-01")[0]),
+                        "is_in_collection": _COLLECTION in map(str.lower, collections),
+                        "is_restricted": bool(item.get("access_restricted")),
+                    },
+                )
