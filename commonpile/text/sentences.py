@@ -1,7 +1,7 @@
 """Finds and removes sentences. The rules approximate BlingFire, which Dolma splits with.
 
 A sentence ends at a full stop, question mark or exclamation mark that is followed by white space
-and no lower-case letter. Line breaks alone end nothing, since much text is wrapped.
+and then a capital. Line breaks alone end nothing, since much text is wrapped.
 """
 
 from typing import NamedTuple
@@ -27,7 +27,7 @@ def _character_kinds() -> NDArray[np.uint16]:
     kinds[np.strings.islower(characters)] = LOWER
     kinds[np.strings.isdigit(characters)] = DIGIT
     kinds[np.strings.isspace(characters)] = SPACE
-    marks = {STOP: ".!?؟۔।", WIDE_STOP: "。！？", CLOSER: ")]”’»」』）", OPENER: "([“‘«¿¡"}
+    marks = {STOP: ".!?؟۔।", WIDE_STOP: "。！？", CLOSER: ")]”’»」』）", OPENER: "([{“‘«¿¡-*•—"}
     for kind, members in (marks | {OPENER | CLOSER: "\"'"}).items():
         kinds[[ord(mark) for mark in members]] = kind
     return kinds
@@ -84,6 +84,18 @@ def _is_abbreviation(data: NDArray[np.uint8], start: int, dot: int) -> bool:
 
 
 @lean_helper
+def _starts_sentence(data: NDArray[np.uint8], at: int, stop: int) -> bool:
+    """Whether a capital comes first, after any quotes, bullets or the number of a list item."""
+    at, kind = _skip(data, at, stop, np.int64(OPENER | SPACE))
+    if kind == DIGIT:
+        at, kind = _skip(data, at, stop, np.int64(DIGIT))
+        if kind and (data[at] == _FULL_STOP or data[at] == ord(")")):
+            return _skip(data, at + 1, stop, np.int64(SPACE))[1] == UPPER
+        return False
+    return kind == UPPER
+
+
+@lean_helper
 def _end_at(data: NDArray[np.uint8], start: int, at: int, stop: int) -> tuple[int, int]:
     """Where the marks at `at` end, and where the next sentence starts, or 0 if none does."""
     kind = _KINDS[min(decode(data, at)[0], 0xFFFF)]
@@ -93,7 +105,7 @@ def _end_at(data: NDArray[np.uint8], start: int, at: int, stop: int) -> tuple[in
     following = _skip(data, end, stop, np.int64(SPACE))[0]
     if kind == WIDE_STOP:
         return end, following if following < stop else 0
-    if following == end or not _skip(data, following, stop, np.int64(OPENER))[1] & UPPER:
+    if following == end or not _starts_sentence(data, following, stop):
         return end, 0
     if data[at] == _FULL_STOP and end == at + 1 and _is_abbreviation(data, start, at):
         return end, 0

@@ -63,7 +63,7 @@ def _list_rows(
     rows: NDArray[np.uint32],
     bounds: NDArray[np.int64],
 ) -> int:
-    """Lists, word by word, the rows of n-grams that begin in `start:stop`. Gives the words ended."""
+    """Lists, word by word, the rows of n-grams that begin in `start:stop`. Counts words ended."""
     count = word = 0
     shortest = features.max_chars - len(found)
     for base in range(start, stop, _LANES):

@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from commonpile.errors import CommonpileError
+from commonpile.filters.classifiers.labels import LABEL_PREFIX
 from commonpile.filters.classifiers.rows import read_only
 from commonpile.text.masks import lean_kernel
 from commonpile.text.utf8 import Utf8
-
-LABEL_PREFIX = "__label__"
 
 _MAGIC, _SUPERVISED = 793712314, 3
 _LOSSES = {1: "hs", 2: "ova", 3: "softmax", 4: "ova"}  # negative sampling predicts as ova does

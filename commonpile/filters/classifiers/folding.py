@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from commonpile.errors import CommonpileError, suggest
-from commonpile.filters.classifiers.fasttext_file import LABEL_PREFIX, FastTextFile, read_model
+from commonpile.errors import CommonpileError
+from commonpile.filters.classifiers.fasttext_file import FastTextFile, read_model
 from commonpile.filters.classifiers.hashes import END
+from commonpile.filters.classifiers.labels import label_indexes
 from commonpile.filters.classifiers.losses import needed_logits
 from commonpile.filters.classifiers.prepared import Arrays
 from commonpile.filters.classifiers.vocabulary import add_words, empty_table, keys_of, spans_of
@@ -43,16 +44,6 @@ def fold(paths: Sequence[Path], labels: Sequence[str], setting: str) -> Arrays:
     widths = [table.shape[1] for table in tables]
     arrays["owners"] = np.repeat(np.arange(len(models)), widths)
     return arrays | _word_rows(models, tables) | _bucket_rows(models, tables)
-
-
-def label_indexes(known: list[str], wanted: Sequence[str], model: str, setting: str) -> list[int]:
-    names = dict.fromkeys(name.removeprefix(LABEL_PREFIX) for name in wanted)
-    for name in names:
-        if name not in known:
-            raise CommonpileError(
-                f"`{setting}` names '{name}', which is no label of {model}. {suggest(name, known)}"
-            )
-    return [known.index(name) for name in names]
 
 
 def _word_rows(models: list[FastTextFile], tables: list[NDArray[np.float32]]) -> Arrays:

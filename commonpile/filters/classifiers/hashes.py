@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from commonpile.filters.classifiers.fasttext_file import LABEL_PREFIX, Features
+from commonpile.filters.classifiers.fasttext_file import Features
+from commonpile.filters.classifiers.labels import LABEL_PREFIX
 from commonpile.filters.classifiers.rows import LOOK_AHEAD, prefetch
 from commonpile.text.hashing import U64
 from commonpile.text.masks import count_bits, lean_helper, lean_kernel

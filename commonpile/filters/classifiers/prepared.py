@@ -18,7 +18,7 @@ from commonpile.files.cache import cache_folder
 
 Arrays = dict[str, NDArray[Any]]
 
-_FORMAT = 3
+_FORMAT = 4
 """Raised when any prepared model changes its layout or meaning."""
 _ALIGNMENT = 64
 _preparing = threading.Lock()

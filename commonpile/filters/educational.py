@@ -1,0 +1,69 @@
+"""Keeps the source files that score well as teaching material."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import polars as pl
+from pydantic import Field
+
+from commonpile.errors import CommonpileError
+from commonpile.filters.filter import Filter, Outcome, reason_where
+from commonpile.filters.metadata import metadata_field
+from commonpile.recipe.settings import Location
+
+T = TypeVar("T")
+
+_ALIASES = {"cpp": "c++", "csharp": "c#", "c-sharp": "c#"}
+"""Stack-Edu's folders, The Stack v2's folders and their `language` column spell these apart."""
+_TOP_SCORE = 5
+
+
+class Educational(Filter):
+    """Scores run from 0 to 5, as Stack-Edu's do. Languages are those in a document's metadata."""
+
+    threshold: float = 2.0
+    """A document is dropped below this score."""
+    thresholds: dict[str, float] = Field(default_factory=dict)
+    """By language, in place of `threshold`."""
+    classifiers: dict[str, Location] = Field(default_factory=dict)
+    """fastText models by language. They take the place of the metadata's `score`."""
+    label: str = "hq"
+    """A classifier's score is five times this label's probability."""
+    keep_unscored: bool = False
+
+    def apply(self, batch: pl.DataFrame) -> Outcome:
+        named = metadata_field(batch["metadata"], "language")
+        languages = named.fill_null("").str.to_lowercase().replace(_ALIASES)
+        scores = metadata_field(batch["metadata"], "score").cast(pl.Float64, strict=False)
+        scores = scores.fill_nan(None).alias("score")
+        for language, model in _by_language(self.classifiers).items():
+            rows = (languages == language).arg_true()
+            if len(rows):
+                scores.scatter(rows, self._classify(batch["text"][rows], model))
+        if scores.has_nulls() and not self.keep_unscored:
+            row = scores.is_null().arg_true()[0]
+            raise CommonpileError(
+                f"Document '{batch['id'][row]}' (language: {named[row]}) has no educational score. "
+                "Read metadata that has a `score` column, such as HuggingFaceTB/stack-edu, or give "
+                "the `educational` filter a fastText model for the language in `classifiers`, or "
+                "set its `keep_unscored = true`."
+            )
+        limits = languages.replace_strict(
+            _by_language(self.thresholds), default=self.threshold, return_dtype=pl.Float64
+        )
+        return Outcome(scores, reason_where(scores < limits, "low educational score"))
+
+    def _classify(self, texts: pl.Series, model: Location) -> pl.Series:
+        from commonpile.filters.classifiers.fasttext import Classifier
+
+        classifier = Classifier(
+            [model],
+            [self.label],
+            model_setting="educational.classifiers",
+            label_setting="educational.label",
+        )
+        return classifier.score_texts(texts) * _TOP_SCORE
+
+
+def _by_language(table: Mapping[str, T]) -> dict[str, T]:
+    return {_ALIASES.get(name.lower(), name.lower()): value for name, value in table.items()}

@@ -1,0 +1,17 @@
+"""Drops text made of improbable words, which is how bad OCR looks."""
+
+import polars as pl
+from pydantic import Field
+
+from commonpile.filters.filter import Filter, Outcome, reason_where
+
+
+class Likelihood(Filter):
+    threshold: float = Field(-20, lt=0)
+    """A document is dropped at this mean log2 probability of its tokens, or below."""
+
+    def apply(self, batch: pl.DataFrame) -> Outcome:
+        from commonpile.filters.classifiers.unigrams import mean_log_probabilities
+
+        means = mean_log_probabilities(batch["text"])
+        return Outcome(means, reason_where(means <= self.threshold, "improbable words"))
