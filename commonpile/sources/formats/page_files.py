@@ -1,0 +1,129 @@
+"""Web pages on disk, one to a file or many in a WARC, and the base of the readers of sites."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from urllib.parse import quote, unquote, urljoin, urlsplit
+
+from xopen import xopen
+
+from commonpile.sources.formats.dates import iso_date
+from commonpile.sources.formats.warc import captures
+from commonpile.sources.formats.web_page import MAX_PAGE_BYTES, meta, parse_page
+from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
+
+if TYPE_CHECKING:
+    from lxml.html import HtmlElement
+
+_PAGE = re.compile(r"\.x?html?(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_WARC = re.compile(r"\.warc(\.(gz|zst))?$", re.IGNORECASE)
+_FETCHED = re.compile(r"(?:^|/)(https?)/([^/]+(?:\.|%3A)\w+/.+)\.html$")
+_SAVED_FROM = re.compile(rb"<!-- saved from url=\(\d{4}\)(https?://\S{1,2000}) -->")
+_MAX_SEGMENT = 200
+
+
+class Page(NamedTuple):
+    html: bytes
+    url: str | None = None
+    """Where it was fetched from, if that is known."""
+    captured: str | None = None
+    charset: str | None = None
+
+    def parsed(self) -> "tuple[HtmlElement, str | None]":
+        """The tree and the URL. A page's own word counts last, as copies name their original."""
+        tree = parse_page(self.html, self.charset)
+        claims = [*tree.xpath("//link[@rel = 'canonical']/@href"), meta(tree, "og:url") or ""]
+        revisions = tree.xpath("//div[@class = 'printfooter']/a/@href")  # MediaWiki's
+        claims += [revision.partition("&oldid=")[0] for revision in revisions]
+        claims = [re.sub("^//", "https://", claim.strip()) for claim in claims]
+        return tree, self.url or next(filter(host_of, claims), None)
+
+
+class PageReader(Reader):
+    """A reader whose records are Pages."""
+
+    expects: ClassVar[str] = "web pages (*.html) or WARC files, plain or compressed"
+
+    def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
+        """Crawls add to one another, and their names sort by date."""
+        return [
+            Dump((name,), name.rpartition("/")[2] if _WARC.search(name) else "")
+            for name in filter(holds_pages, names)
+        ]
+
+    def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        for name, path in files.items():
+            yield from page_records(name, path)
+
+
+def holds_pages(name: str) -> bool:
+    return bool(_PAGE.search(name) or _WARC.search(name))
+
+
+def page_records(name: str, path: Path) -> Iterator[Record]:
+    if _WARC.search(name):
+        for position, url, date, charset, html in captures(path):
+            yield _record(name, position, Page(html, url, iso_date(date), charset))
+    elif _PAGE.search(name):
+        with xopen(path, "rb", threads=0) as file:
+            html = file.read(MAX_PAGE_BYTES + 1)
+        saved = _SAVED_FROM.search(html, 0, 4096)
+        # The name of a file that was given alone stops short of the host's folder.
+        origin = _url_in(name) or _url_in(path.as_posix())
+        origin = origin or (saved[1].decode(errors="replace") if saved else None)
+        yield _record(name, 1, Page(html, origin))
+
+
+def remote_page(url: str, revision: str | None = None) -> RemoteFile:
+    """A page to crawl, under a name from which `page_records` gets its URL back."""
+    scheme, _, address = url.partition("#")[0].partition("://")
+    host, _, path = address.partition("/")
+    name = "/".join([scheme, *map(_as_file_name, [host, *path.split("/")])])
+    return RemoteFile(f"{name}.html", url, revision=revision, crawled=True)
+
+
+def host_of(url: str | None) -> str:
+    """In lower case and without `www.`; empty if the URL has none."""
+    with suppress(ValueError):
+        return (urlsplit(url or "").hostname or "").rstrip(".").removeprefix("www.")
+    return ""
+
+
+def links_in(html: bytes, url: str) -> list[str]:
+    """Where a listing page links to on its own host. A reply that is no page links nowhere."""
+    with suppress(UnreadableRecordError):
+        targets = parse_page(html).xpath("//a/@href")
+        return [link for target in targets if (link := link_on(url, target))]
+    return []
+
+
+def link_on(url: str, target: str) -> str | None:
+    """The link as a full URL, if it stays on the host of the page at `url`."""
+    with suppress(ValueError):
+        link = urljoin(url, target.strip()).partition("#")[0]
+        return link if host_of(link) == host_of(url) else None
+    return None
+
+
+def other_site(url: str | None, site: str) -> str | None:
+    """The refusal for a page that is known to be from outside the site whose licence applies."""
+    return f"not a page of {host_of(site)}" if url and host_of(url) != host_of(site) else None
+
+
+def _record(name: str, position: int, page: Page) -> Record:
+    return Record(name, position, len(page.html) // 4, page)  # most of a page is markup
+
+
+def _as_file_name(segment: str) -> str:
+    """Quoting leaves no `=` or `+`, so they can mark an empty segment and a long one's cuts."""
+    quoted = re.sub(r"^\.", "%2E", quote(segment, safe=""))
+    cuts = range(0, len(quoted), _MAX_SEGMENT)
+    return "/+".join(quoted[start : start + _MAX_SEGMENT] for start in cuts) or "="
+
+
+def _url_in(name: str) -> str | None:
+    if match := _FETCHED.search(name):
+        return f"{match[1]}://{unquote(re.sub('/[+]|=', '', match[2]))}"
+    return None

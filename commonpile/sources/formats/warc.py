@@ -1,0 +1,57 @@
+"""The HTML pages in a WARC file, through warcio."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from xopen import xopen
+
+from commonpile.sources.formats.web_page import MAX_PAGE_BYTES
+
+
+class Capture(NamedTuple):
+    position: int
+    url: str
+    date: str | None
+    charset: str | None
+    html: bytes
+
+
+def captures(path: Path) -> Iterator[Capture]:
+    """Each successful response that is HTML. Errors and redirects hold no page."""
+    from warcio.archiveiterator import ArchiveIterator
+
+    with xopen(path, "rb", threads=0) as file:
+        for position, record in enumerate(ArchiveIterator(_Strict(file)), 1):
+            reply = record.http_headers
+            if record.rec_type != "response" or not reply or reply.get_statuscode() != "200":
+                continue
+            kind = (reply.get_header("Content-Type") or "html").lower()
+            if "html" not in kind:
+                continue
+            html = record.content_stream().read(MAX_PAGE_BYTES + 1)
+            while record.raw_stream.read(1 << 20):
+                pass
+            if record.raw_stream.limit:
+                raise OSError("it ends in the middle of a record")
+            yield Capture(
+                position,
+                record.rec_headers.get_header("WARC-Target-URI").strip("<>"),
+                record.rec_headers.get_header("WARC-Date"),
+                kind.partition("charset=")[2].strip("\"'; ") or None,
+                html,
+            )
+
+
+class _Strict:
+    """Warcio takes the EOFError of a cut gzip file for the archive's proper end."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.tell = file.tell
+        self._file = file
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return self._file.read(size)
+        except EOFError as error:
+            raise OSError(str(error)) from None

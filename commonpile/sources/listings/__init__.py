@@ -1,0 +1,1 @@
+"""Ways to list what an upstream offers, shared by readers."""

@@ -1,0 +1,25 @@
+"""The tables of a data set on the Hugging Face Hub."""
+
+from typing import TYPE_CHECKING
+
+from commonpile.errors import CommonpileError
+from commonpile.sources.formats.table_rows import TABLE
+from commonpile.sources.reader import RemoteFile
+
+if TYPE_CHECKING:
+    from commonpile.files.downloader import Downloader
+
+
+def hub_tables(downloader: "Downloader", address: str) -> list[RemoteFile]:
+    """The Parquet and JSONL files at an hf:// address, in a folder named after the data set."""
+    from commonpile.files.hub import HubPath
+
+    place = HubPath.parse(address)
+    tables = [
+        RemoteFile(f"{place.repository}/{name}", *rest)
+        for name, *rest in place.files(downloader)
+        if TABLE.search(name)
+    ]
+    if not tables:
+        raise CommonpileError(f"{address} holds no Parquet or JSONL files. Check the address.")
+    return tables

@@ -1,0 +1,172 @@
+"""GH Archive: issue and pull request threads, under the licence of their repository."""
+
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+from xopen import xopen
+
+from commonpile.documents import Document
+from commonpile.errors import CommonpileError
+from commonpile.files.locations import local_copy
+from commonpile.recipe.settings import Location
+from commonpile.sources.formats.delimited import rows_of
+from commonpile.sources.formats.github_events import Thread, Threads
+from commonpile.sources.formats.github_markdown import post_text
+from commonpile.sources.formats.json_lines import json_object, line_records
+from commonpile.sources.formats.openness import off_blue_oak
+from commonpile.sources.formats.table_rows import row_of, row_records
+from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
+
+if TYPE_CHECKING:
+    from commonpile.files.downloader import Downloader
+
+_EVENTS = re.compile(r"\.jsonl?(\.(gz|bz2|xz|zst))?$")
+_TABLE = re.compile(r"(^|/)[^/]*licen[cs]es[^/]*\.(csv|jsonl?|parquet)(\.gz)?$")
+_LICENSE_COLUMNS = ("detected_licenses", "license", "gha_license_id")
+_OTHER_EVENT = re.compile(rb'\{"id":"\d+","type":"(?!Issue|PullRequest)\w+"')
+# A bare "bot" at the end is not enough: Talbot and Abbot are people.
+_BOT = re.compile(
+    r".*(?:\[bot\]|[a-z0-9]Bot|(?i:[-_](?:ro)?bot\d*|[-_]ci|(?:build|ci|cla|test)bot|jenkins))"
+    r"|(?i:coveralls|codecov(?:-io|-commenter)?|claassistant|bors|homu|rust-highfive|travisbot"
+    r"|(?:google|msft|dependa|k8s|go|gopher|ansi|tensorflow|rfc|rust)bot|sparkqa|asfgit|msftclas"
+    r"|azurecla|houndci|greenkeeperio|gitter-badger|appveyorbot|elasticmachine|hadoop-yetus)"
+)
+
+
+class GithubArchive(Reader):
+    expects: ClassVar[str] = "GH Archive's hourly files (YYYY-MM-DD-H.json.gz), or events as JSON"
+
+    repository_licenses: Location | None = None
+    """CSV, JSONL or Parquet, with `repo_name` and `license` or `detected_licenses`."""
+    max_comments: int = Field(250, ge=0)
+    site: str = "https://data.gharchive.org"
+    since: date = date(2011, 2, 12)
+    until: date | None = None
+    """The last day to fetch. By default, up to the present."""
+
+    def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
+        from commonpile.files.failures import GoneError
+
+        start = datetime.combine(self.since, time(), UTC)
+        end = datetime.combine(self.until, time(23), UTC) if self.until else datetime.now(UTC)
+        hours = (start + timedelta(hours=n) for n in range((end - start) // timedelta(hours=1) + 1))
+        names = [f"{hour:%Y-%m-%d}-{hour.hour}.json.gz" for hour in hours]
+        # There is no index, and some hours are missing, which only a crawled file may be.
+        files = [RemoteFile(name, f"{self.site}/{name}", crawled=True) for name in sorted(names)]
+        for index, file in enumerate(files[:100]):
+            with suppress(GoneError):
+                downloader.head(file.url)
+                return files[index:]
+        raise CommonpileError(
+            f"{self.site} has nothing from {self.since}. Check `since` and `until`."
+        )
+
+    def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
+        """One dump, as a thread can have events in any hour."""
+        tables = [name for name in names if _TABLE.search(name)]
+        events = [name for name in names if _EVENTS.search(name) and name not in tables]
+        return [Dump((*events, *tables))] if events else []
+
+    def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        tables = {name: path for name, path in files.items() if _TABLE.search(name)}
+        events = {name: path for name, path in files.items() if name not in tables}
+        if self.repository_licenses:
+            table = local_copy(self.repository_licenses, "repository_licenses")
+            tables = {table.name: table}
+        with closing(Threads(scratch / "threads.sqlite")) as threads:
+            for name, path in tables.items():
+                for repository, license in _table_entries(name, path):
+                    threads.add_license(repository.lower(), license)
+            for name, path in events.items():
+                yield from _gather(name, path, threads)
+            for file, position, thread in threads.all():
+                size = sum(len(post.body or "") for post in thread.posts)
+                yield Record(file, position, size, (thread, bool(tables)))
+
+    def parse(self, record: Record) -> Iterable[Document]:
+        if isinstance(record.payload, str):
+            raise UnreadableRecordError(record.payload)
+        thread, has_table = record.payload
+        opening, *comments = thread.posts
+        comments = [post for post in comments if not _is_bot(post.author)][: self.max_comments]
+        posts = comments if _is_bot(opening.author) else [opening, *comments]
+        said = [(post.author, text) for post in posts if (text := post_text(post.body or ""))]
+        parts = [thread.title, *(_signed(author, text) for author, text in said)]
+        license = " AND ".join([*thread.event_licenses, *thread.table_licenses]) or None
+        yield Document(
+            id=thread.id,
+            text="\n\n".join(filter(None, parts)),
+            url=thread.url,
+            license=license,
+            evidence=_evidence(thread, has_table),
+            refusal=off_blue_oak(license) or (None if posts else "written by a bot"),
+            authors=list(dict.fromkeys(post.author for post in posts if post.author)),
+            created=thread.created,
+        )
+
+
+def _gather(name: str, path: Path, threads: Threads) -> Iterator[Record]:
+    """Adds a file's events, and yields the reason for each one that cannot be read."""
+    try:
+        for line in _event_records(name, path):
+            try:
+                if not _OTHER_EVENT.match(line.payload) or b'}{"id":' in line.payload:
+                    threads.add_event(json_object(line.payload), name, line.position)
+            except UnreadableRecordError as error:
+                yield line._replace(size=0, payload=str(error))
+            except (LookupError, TypeError, ValueError, AttributeError, sqlite3.ProgrammingError):
+                yield line._replace(size=0, payload="not a GitHub event")
+    except (OSError, EOFError) as error:
+        raise CommonpileError(f"Cannot read {path}: {error}. Fetch it again.") from None
+
+
+def _event_records(name: str, path: Path) -> Iterator[Record]:
+    with xopen(path, "rb", threads=0) as file:
+        if file.readline(16).strip().endswith(b"{"):  # one event, indented
+            return iter([Record(name, 1, 0, b"{" + file.read())])
+    return line_records(name, path)
+
+
+def _table_entries(name: str, path: Path) -> Iterator[tuple[str, str]]:
+    try:
+        for row in _table_rows(name, path):
+            column = next(column for column in _LICENSE_COLUMNS if column in row)
+            licenses = row[column] if isinstance(row[column], list) else [row[column]]
+            yield from ((row["repo_name"], license) for license in licenses if license)
+    except (RuntimeError, StopIteration, KeyError, ValueError, UnreadableRecordError):
+        raise CommonpileError(
+            f"Cannot read the licence table {path}. It should be UTF-8 CSV, JSONL or Parquet, with "
+            "`repo_name` and `license` or `detected_licenses` in every row."
+        ) from None
+
+
+def _table_rows(name: str, path: Path) -> Iterator[dict[str, Any]]:
+    if ".csv" in name:
+        return rows_of(path)
+    return map(row_of, row_records(name, path, ("repo_name", *_LICENSE_COLUMNS)))
+
+
+def _is_bot(login: str | None) -> bool:
+    return bool(login and _BOT.fullmatch(login))
+
+
+def _signed(author: str | None, text: str) -> str:
+    """A fence, list or quotation has to start its line."""
+    gap = " " if text[0].isalpha() or text[0] == "@" else "\n"
+    return f"{author or 'ghost'}:{gap}{text}"
+
+
+def _evidence(thread: Thread, has_table: bool) -> str:
+    places = ["its pull request events"] * bool(thread.event_licenses)
+    places += ["the licence table"] * bool(thread.table_licenses)
+    if places:
+        return f"the repository's licence in {' and '.join(places)}"
+    if has_table:
+        return "the repository is not in the licence table, and its events give none"
+    return "the events give none, and the licence table (`repository_licenses`) is missing"

@@ -1,0 +1,153 @@
+"""The Stack v2 and Stack-Edu: source files, with HTML turned into text."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import quote
+
+from commonpile.documents import Document
+from commonpile.errors import CommonpileError
+from commonpile.recipe.settings import Location
+from commonpile.sources.formats.dates import iso_date
+from commonpile.sources.formats.openness import is_open, off_blue_oak
+from commonpile.sources.formats.table_rows import TABLE, row_of, row_records
+from commonpile.sources.formats.web_page import main_text, parse_page, titled, words_in
+from commonpile.sources.listings.hub_tables import hub_tables
+from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from commonpile.files.downloader import Downloader
+
+MAX_BLOB_BYTES = 20_000_000
+FETCHING_THREADS = 16
+_COLUMNS = (
+    *("blob_id", "repo_name", "path", "revision_id", "revision_date", "detected_licenses"),
+    *("language", "score", "content", "text", "src_encoding", "length_bytes"),
+)
+
+
+class Stackv2(Reader):
+    expects: ClassVar[str] = "rows of The Stack v2 or Stack-Edu, in Parquet or JSONL"
+
+    blobs: Location | None = None
+    """The URL or folder of Software Heritage's gzipped files, for rows that have no `content`."""
+    fetch_closed: bool = False
+    """Fetches files whose licence is not open too, for a recipe that allows or grants one."""
+    tables: tuple[str, ...] = (
+        "hf://datasets/HuggingFaceTB/stack-edu",
+        "hf://datasets/bigcode/the-stack-v2/data/HTML",
+    )
+
+    def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
+        return [file for address in self.tables for file in hub_tables(downloader, address)]
+
+    def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
+        return [Dump((name,)) for name in names if TABLE.search(name)]
+
+    def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        for name, path in files.items():
+            for record in row_records(name, path, _COLUMNS):
+                size = record.payload.get("length_bytes") if name.endswith(".parquet") else None
+                yield record._replace(size=size) if size else record
+
+    def read(self, records: Sequence[Record]) -> "pl.DataFrame":
+        """Blobs are small and far away, so a shard's are fetched together."""
+        rows = [_decoded(record) for record in records]
+        wanted = [row.payload for row in rows if _needs_blob(row.payload, self.fetch_closed)]
+        with ThreadPoolExecutor(FETCHING_THREADS) as pool:
+            blobs = pool.map(self._blob, [row["blob_id"] for row in wanted])
+            for row, blob in zip(wanted, blobs, strict=True):
+                row["blob"] = blob
+        return super().read(rows)
+
+    def parse(self, record: Record) -> Iterable[Document]:
+        row = row_of(record)
+        repository, path, license = row["repo_name"], row["path"].lstrip("/"), _license(row)
+        language = row.get("language")
+        text = _content(row)
+        refusal = off_blue_oak(license)
+        if text is None:
+            text, refusal = "", "no open licence, so not fetched (`fetch_closed`)"
+        elif str(language).upper() == "HTML":
+            text = _page_text(text)
+        facts = {"language": language, "score": row.get("score"), "path": path}
+        revision = row.get("revision_id") or "HEAD"
+        yield Document(
+            id=row.get("blob_id"),
+            text=text,
+            url=f"https://raw.githubusercontent.com/{repository}/{revision}/{quote(path)}",
+            license=license,
+            evidence="the row's detected_licenses" + ("" if license else " is empty"),
+            refusal=refusal,
+            authors=[repository.partition("/")[0]],
+            created=iso_date(str(row.get("revision_date") or "")),
+            metadata={key: value for key, value in facts.items() if value is not None},
+        )
+
+    def _blob(self, blob_id: str) -> bytes | None:
+        from commonpile.files.downloader import shared_downloader
+        from commonpile.files.failures import GoneError
+
+        if self.blobs is None or not (self.blobs.is_remote or Path(self.blobs).is_dir()):
+            raise CommonpileError(
+                "These rows of The Stack have no `content`. Set `blobs` to the URL or folder of "
+                "Software Heritage's files."
+            )
+        with suppress(GoneError, FileNotFoundError):
+            if self.blobs.is_remote:
+                return shared_downloader().get(f"{self.blobs.rstrip('/')}/{blob_id}").content
+            return Path(self.blobs, blob_id).read_bytes()
+        return None
+
+
+def _decoded(record: Record) -> Record:
+    with suppress(UnreadableRecordError):  # `parse` quarantines it
+        return record._replace(payload=dict(row_of(record)))
+    return record
+
+
+def _license(row: dict[str, Any]) -> str | None:
+    """All of them apply. `license_type` is only BigCode's own verdict."""
+    detected = row.get("detected_licenses") or ()
+    return (detected if isinstance(detected, str) else " AND ".join(map(str, detected))) or None
+
+
+def _needs_blob(row: object, fetch_closed: bool) -> bool:
+    if not isinstance(row, dict) or row.get("content", row.get("text")) is not None:
+        return False
+    if not re.fullmatch("[0-9a-f]{40}", str(row.get("blob_id"))):
+        row["blob"] = None
+        return False
+    return is_open(_license(row)) or fetch_closed
+
+
+def _content(row: dict[str, Any]) -> str | None:
+    """None if it was not worth fetching."""
+    content = row.get("content", row.get("text"))
+    if content is None and "blob" in row:
+        if row["blob"] is None:
+            raise UnreadableRecordError("Software Heritage has no such blob")
+        try:
+            content = gzip.GzipFile(fileobj=BytesIO(row["blob"])).read(MAX_BLOB_BYTES + 1)
+        except (OSError, EOFError, zlib.error):
+            raise UnreadableRecordError("its blob is not valid gzip") from None
+        if len(content) > MAX_BLOB_BYTES:
+            raise UnreadableRecordError(f"its blob is over {MAX_BLOB_BYTES // 10**6} MB")
+    if isinstance(content, bytes):
+        content = content.decode(row.get("src_encoding") or "utf-8")
+    return content and content.removeprefix("\N{BYTE ORDER MARK}")
+
+
+def _page_text(html: str) -> str:
+    """Many files are fragments or templates, which only parse inside a page."""
+    page = parse_page(html if re.search(r"(?i)<html\b", html[:50]) else f"<html>{html}</html>")
+    text = main_text(page)
+    return text and titled(words_in(page.iter("title")), text)
