@@ -80,7 +80,7 @@ def print_speeds(documents: pl.DataFrame, size: int) -> None:
 
 def replaced(texts: pl.Series, kind: str) -> pl.DataFrame:
     flat = Utf8.of(texts)
-    found = find_candidates(texts, flat, DETECTORS[kind])
+    found = find_candidates(flat, DETECTORS[kind])
     spans, _ = found.spans.take(found.accepted).merged()
     return pl.DataFrame({"match": cut(flat, spans), "context": cut(flat, spans.widened(flat, 30))})
 

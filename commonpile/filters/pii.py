@@ -31,9 +31,8 @@ class Pii(Filter):
         owners = np.concatenate([*[documents] * 3, documents.repeat(author_counts), documents])
 
         # One search of all columns, since each search has a fixed cost.
-        searched = pl.concat([*columns[:-1], mask_escapes(batch["metadata"])])
-        flat = Utf8.of(searched)
-        found = _candidates(searched, flat, self.kinds)
+        flat = Utf8.of(pl.concat([*columns[:-1], mask_escapes(batch["metadata"])]))
+        found = _candidates(flat, self.kinds)
         spans, placeholders = _chosen(found, _with_repeats(found, flat, owners, batch.height))
 
         changes, first = {"text": batch["text"]}, 0
@@ -54,13 +53,13 @@ class Pii(Filter):
 def redact(texts: pl.Series, kinds: Iterable[Kind] = ALL_KINDS) -> pl.Series:
     """The texts with placeholders for what the filter would replace. Nulls stay."""
     flat = Utf8.of(texts)
-    found = _candidates(texts, flat, kinds)
+    found = _candidates(flat, kinds)
     return _replace(texts, flat, *_chosen(found, found.accepted)) if found.accepted.any() else texts
 
 
-def _candidates(texts: pl.Series, flat: Utf8, kinds: Iterable[Kind]) -> Candidates:
+def _candidates(flat: Utf8, kinds: Iterable[Kind]) -> Candidates:
     detectors = [detector for kind in kinds for detector in DETECTORS[kind]]
-    return find_candidates(texts, flat, detectors)
+    return find_candidates(flat, detectors)
 
 
 def _with_repeats(found: Candidates, flat: Utf8, owners: Indices, text_rows: int) -> np.ndarray:

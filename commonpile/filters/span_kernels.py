@@ -62,6 +62,23 @@ def find_runs(
 
 
 @kernel
+def find_triples(data: Bytes, offsets: Indices, wanted: Bytes) -> Indices:
+    """`wanted` has a bit for each three bytes, read as a little-endian number."""
+    starts = np.empty(len(data) // 3, np.int64)
+    count = 0
+    for row in range(len(offsets) - 1):
+        triple = U64(0)
+        for at in range(U64(offsets[row]), U64(offsets[row + 1])):
+            triple = triple >> U64(8) | U64(data[at]) << U64(16)
+            bits = wanted[triple >> U64(3)]
+            if bits and bits >> (triple & U64(7)) & U64(1):
+                starts[count] = np.int64(at) - 2
+                count += 1
+                triple = U64(0)
+    return starts[:count]
+
+
+@kernel
 def widen(
     data: Bytes, offsets: Indices, rows: Indices, starts: Indices, stops: Indices, reach: int
 ) -> tuple[Indices, Indices]:
@@ -85,11 +102,12 @@ def copy_bytes(source: Bytes, start: int, stop: int, target: Bytes, at: int, low
 
 
 @kernel
-def cut(data: Bytes, starts: Indices, stops: Indices) -> tuple[Bytes, Indices]:
-    pieces = np.empty((stops - starts).sum(), np.uint8)
+def cut(data: Bytes, starts: Indices, stops: Indices, breaks: int) -> tuple[Bytes, Indices]:
+    pieces = np.full((stops - starts + breaks).sum(), ord("\n"), np.uint8)
     offsets = np.zeros(len(starts) + 1, np.int64)
     for span in range(len(starts)):
-        offsets[span + 1] = copy_bytes(data, starts[span], stops[span], pieces, offsets[span], 3)
+        end = copy_bytes(data, starts[span], stops[span], pieces, offsets[span], 3)
+        offsets[span + 1] = end + breaks
     return pieces, offsets
 
 

@@ -1,5 +1,6 @@
 """Byte ranges of text: find them, copy them out, replace them."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,9 +56,35 @@ class Runs(NamedTuple):
         return Spans(bounds[0::2].copy(), bounds[1::2].copy()).widened(texts, 0)
 
 
+class Near(NamedTuple):
+    """The text within `reach` bytes of any of the `hints`, which are three bytes each."""
+
+    hints: tuple[str, ...]
+    reach: int
+
+    def find(self, texts: Utf8) -> Spans:
+        starts = kernels.find_triples(*texts, _bit_set(self.hints))
+        return Spans(starts, starts + 3).widened(texts, self.reach).merged()[0]
+
+
+@cache
+def _bit_set(triples: tuple[str, ...]) -> NDArray[np.uint8]:
+    bits = np.zeros(2**24 // 8, np.uint8)
+    for triple in triples:
+        number = int.from_bytes(triple.encode(), "little")
+        bits[number >> 3] |= 1 << (number & 7)
+    return bits
+
+
 def cut(texts: Utf8, spans: Spans) -> pl.Series:
     """The text of each span. Bytes 0 to 2 become spaces, which frees them to serve as marks."""
-    return Utf8(*kernels.cut(texts.data, *spans)).to_series()
+    return Utf8(*kernels.cut(texts.data, *spans, 0)).to_series()
+
+
+def joined(texts: Utf8, spans: Spans) -> pl.Series:
+    """What `cut` gives, as one string with a line break after each span."""
+    data, offsets = kernels.cut(texts.data, *spans, 1)
+    return Utf8(data, offsets[[0, -1]]).to_series()
 
 
 def in_context(texts: Utf8, spans: Spans) -> pl.Series:

@@ -35,6 +35,7 @@ REDACTED = {
         "https://example.com/?to=⟦one%40example.com⟧",
         "E<lt>⟦one@example.com⟧E<gt> and $⟦two@example.com⟧$ too",
         "Author One <⟦one at example.org⟧>",
+        "https://example.com/r/⟦20200102.12-1-one@example.com⟧/",
         "nul\0⟦one@example.com⟧\0",
     ],
     P: [
@@ -61,6 +62,7 @@ REDACTED = {
         "http://⟦1.2.3.4⟧/ and ⟦5.6.7.8⟧:8080 and ⟦10.1.0.0⟧/16",
         "nameserver ⟦9.9.9.9⟧",
         "echo +⟦192.168.0.100⟧ > targets",
+        "range ⟦10.35.39.20⟧- or so",
         "root@⟦198.51.100.2⟧",
         "at ⟦2001:db8::1⟧.",
         "[⟦2001:0db8:85a3:0000:0000:8a2e:0370:7334⟧]:443",
@@ -88,6 +90,7 @@ UNCHANGED = [
     "ssh -p 22 admin@box.example.com",
     "postgresql://name:word@db.example.com/x",
     "icon@2x.png lodash@4.17.21 getty@tty1.service",
+    "<20200102030405.GA1234@example.com> <CA+x_9Zq@mail.gmail.com>",
     "@handle and @one.example.com",
     "look at the dot com boom, hosted at example.com (at) any time",
 ]

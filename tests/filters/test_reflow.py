@@ -44,7 +44,8 @@ def test_rejoins_paragraphs_and_leaves_short_lines():
 
 def test_a_stamp_goes_but_headings_speakers_and_captions_stay():
     page = (
-        "CHAPTER {n}\n\nQUESTION {n}\n\nFIRST SAILOR.\n\nThe sentence goes on to the foot of the page and\n\n"
+        "CHAPTER {n}\n\nQUESTION {n}\n\nFIRST SAILOR.\n\n"
+        "The sentence goes on to the foot of the page and\n\n"
         "Scanned by the library\n\n{n}\n\nthen it goes on past a figure that stands in\n\n"
         "Fig. {n}\n\nthe middle of it, and comes to its end at last.\n\n"
     )

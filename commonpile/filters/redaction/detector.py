@@ -4,21 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from commonpile.filters.redaction.rules import Rule, judge
-from commonpile.filters.spans import Indices, Runs, Spans, cut, in_context
+from commonpile.filters.spans import Near, Runs, Spans, in_context, joined
 from commonpile.text.utf8 import Utf8
-
-HINT_REACH_BYTES = 128
 
 
 class Detector(NamedTuple):
     placeholder: str
-    where: Runs | str
-    """The runs to search, or a quick regex near whose matches to search."""
+    where: Runs | Near
     shape: str
-    """The regex for a candidate."""
+    """The regex for a candidate. It matches no line break."""
     rules: Sequence[Rule]
 
 
@@ -30,15 +26,13 @@ class Candidates(NamedTuple):
     placeholders: np.ndarray
 
 
-def find_candidates(texts: pl.Series, flat: Utf8, detectors: Sequence[Detector]) -> Candidates:
-    """`flat` is the same texts, and the spans count its bytes."""
-    regions: dict[Runs | str, tuple[Indices, pl.Series]] = {}
+def find_candidates(flat: Utf8, detectors: Sequence[Detector]) -> Candidates:
+    regions: dict[Runs | Near, _Regions] = {}
     found, verdicts = [], []
     for _, where, shape, rules in detectors:
         if where not in regions:
-            spans = where.find(flat) if isinstance(where, Runs) else _near(where, texts, flat)
-            regions[where] = spans.starts, cut(flat, spans)
-        spans = _matches(*regions[where], shape)
+            regions[where] = _Regions(flat, where.find(flat))
+        spans = regions[where].find(shape)
         found.append(spans)
         if len(spans.starts):
             verdicts.append(judge(in_context(flat, spans), rules).to_numpy())
@@ -50,21 +44,22 @@ def find_candidates(texts: pl.Series, flat: Utf8, detectors: Sequence[Detector])
     )
 
 
-def _near(hint: str, texts: pl.Series, flat: Utf8) -> Spans:
-    rows = np.flatnonzero(texts.str.contains(hint).to_numpy() == 1)
-    whole = Spans(flat.offsets[rows], flat.offsets[rows + 1])
-    hints = _matches(whole.starts, cut(flat, whole), hint)
-    return hints.widened(flat, HINT_REACH_BYTES).merged()[0]
+class _Regions:
+    """Spans copied into one string, since a search costs more per string than per byte."""
 
+    def __init__(self, flat: Utf8, spans: Spans) -> None:
+        sizes = spans.stops - spans.starts + 1
+        self._starts = spans.starts
+        self._places = sizes.cumsum() - sizes
+        self._joined = joined(flat, spans) if len(sizes) else None
 
-def _matches(starts: Indices, regions: pl.Series, shape: str) -> Spans:
-    """Polars gives no positions for matches, so they are bracketed with NULs, which are found."""
-    rows = np.flatnonzero(regions.str.contains(shape).to_numpy()) if len(starts) else starts
-    if not len(rows):
-        return Spans(starts[:0], starts[:0])
-    marked = Utf8.of(regions[rows].str.replace_all(shape, "\0${0}\0"))
-    marks = np.flatnonzero(marked.data == 0)
-    region = np.searchsorted(marked.offsets, marks, side="right") - 1
-    earlier_marks = np.arange(len(marks)) - np.searchsorted(region, region)
-    bounds = starts[rows][region] + marks - marked.offsets[region] - earlier_marks
-    return Spans(bounds[0::2].copy(), bounds[1::2].copy())
+    def find(self, shape: str) -> Spans:
+        """Polars gives no positions for matches, so they are bracketed with NULs."""
+        if self._joined is None:
+            return Spans(self._starts, self._starts)
+        marked = Utf8.of(self._joined.str.replace_all(shape, "\0${0}\0"))
+        marks = np.flatnonzero(marked.data == 0)
+        places = marks - np.arange(len(marks))
+        region = np.searchsorted(self._places, places, side="right") - 1
+        bounds = self._starts[region] + places - self._places[region]
+        return Spans(bounds[0::2].copy(), bounds[1::2].copy())

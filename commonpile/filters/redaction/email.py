@@ -2,7 +2,7 @@
 
 from commonpile.filters.redaction.detector import Detector
 from commonpile.filters.redaction.rules import ANY, WORD_START, accept, case, reject
-from commonpile.filters.spans import Runs
+from commonpile.filters.spans import Near, Runs
 
 PLACEHOLDER = "<EMAIL_ADDRESS>"
 
@@ -28,9 +28,15 @@ _LOGINS = (
     ),
     case(before=r"(?:tps?|ssh|sql|gres|db|dis|amqp)://(?:[A-Za-z0-9_.-]*:)?"),
 )
+# Message ids that hold nobody's address. Others end in the sender's, and are replaced.
+_MESSAGE_ID = case(
+    match=rf"(?:[0-9A-F]{{8,}}\.(?:G[A-Z])?[0-9]{{3,}}|(?:alpine|Pine|loom)\.[A-Z0-9.-]{{12,}})@{ANY}"
+    rf"|{ANY}@mail\.gmail\.com"
+)
 _RULES = (
     reject(
         _FILE,
+        _MESSAGE_ID,
         *_LOGINS,
         case(match=rf"{ANY}@(?:self|this|np|torch)\.{ANY}"),  # a matrix product
         case(before=r"\\", match=f"[nt]@{ANY}"),  # a decorator in a string
@@ -45,8 +51,11 @@ _DOT = r"(?: ?[\[({<](?:dot|DOT)[\])}>] ?| (?:dot|DOT) )"
 _DISGUISED = (
     rf"{_LOCAL}(?:{_DOT}{_LOCAL})*(?:{_AT})(?:{_LABEL}(?:\.|{_DOT}))+{_COMMON_ENDING}(?-u:\b)"
 )
-# Plain strings only, which the regex engine finds many bytes at a time.
-_DISGUISE_HINT = r"(?:at|AT)[\])}>]|dot |DOT |%40|&#64;|＠|(?:com|org|net|edu)>"
+_DISGUISE_HINTS = (
+    *(at + bracket for at in ("at", "AT") for bracket in "])}>"),
+    *("dot", "DOT", "%40", "#64", "＠"),
+    *("om>", "rg>", "et>", "du>"),  # <one at example.com>
+)
 _DISGUISED_RULES = (
     reject(_FILE, case(match=f"{ANY} at (?:the|a|this|that|each) dot {ANY}")),
     accept(case(before="<", after=">")),
@@ -62,7 +71,7 @@ DETECTORS = (
     ),
     Detector(
         PLACEHOLDER,
-        _DISGUISE_HINT,
+        Near(_DISGUISE_HINTS, reach=80),
         _DISGUISED,
         _DISGUISED_RULES,
     ),

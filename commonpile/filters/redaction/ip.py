@@ -8,7 +8,7 @@ from commonpile.filters.spans import Runs
 PLACEHOLDER = "<IP_ADDRESS>"
 
 _NO_OCTET = "(?:0[0-9]+|25[6-9]|2[6-9][0-9]|[3-9][0-9]{2}|[0-9]{4,})"
-_LARGE = "(?:[4-9][0-9]|[12][0-9]{2})"
+_LARGE = "(?:[3-9][0-9]|[12][0-9]{2})"
 _HEAD, _TAIL = r"(?:[0-9]+\.)*", r"(?:\.[0-9]+)*"
 
 _NEVER = reject(
@@ -26,7 +26,7 @@ _NEVER = reject(
 # Versions and section numbers have small parts, so those need a sign that an address is meant.
 _LIKELY = accept(
     case(match=rf"[0-9]{{3}}{_TAIL}|10\.(?:0|[0-9]+\.0){_TAIL}|8\.8\.[48]\.[48]"),
-    case(match=rf"(?:{_LARGE}|[23][0-9]|10)\.{_HEAD}{_LARGE}{_TAIL}"),
+    case(match=rf"(?:{_LARGE}|2[0-9]|10)\.{_HEAD}(?:[4-9][0-9]|[0-9]{{3}}){_TAIL}"),
     case(match=rf"{_HEAD}{_LARGE}\.{_HEAD}{_LARGE}{_TAIL}"),
     case(
         before=WORD_START
