@@ -39,5 +39,5 @@ class Quality(Filter):
         scores = classifier.score_texts(batch["text"].str.replace_all(_OTHER_LINE_BREAKS, " "))
         # Where the other label wins, DCLM takes one minus its score. That turns the library's
         # smoothing round, which matters at so low a threshold.
-        scores = (scores - (scores < 0.5) * 2 * SMOOTHING).clip(0)
+        scores = (scores - (scores < 0.5).cast(pl.Float64) * 2 * SMOOTHING).clip(0)
         return Outcome(scores, reason_where(scores <= self.threshold, "low quality score"))
