@@ -31,8 +31,16 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             "The probe's score on the target that all probes share. Higher is better.",
             partial(_score, recipe, source),
             deps=[f"probe/{source}", "target"],
-            settings={"score": probes.score},
+            settings=scoring_settings(recipe, probes.suite),
         )
+
+
+def scoring_settings(recipe: Recipe, suite: str | None) -> object:
+    return suite and {
+        "suite": suite,
+        "benchmarks": recipe.benchmarks,
+        "evaluation": recipe.evaluation,
+    }
 
 
 def held_out_step(recipe: Recipe, asset: str, group: str, split: str, kilobytes: float) -> Step:

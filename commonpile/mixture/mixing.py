@@ -153,6 +153,10 @@ def _main_shares(
         scores = {name: probes[name].score for name in sizes}
         return ranked_shares(scores, sizes, budget, cap, settings.rank_ratio, settings.small_share)
     if settings.strategy == "mixmin" and probes:
+        if not all(probe.lengths for probe in probes.values()):
+            raise CommonpileError(
+                "MixMin needs a target: raise `holdout.target`, or set `probes.target`."
+            )
         from commonpile.mixture.mixmin import mixmin_weights
 
         logs = {name: probes[name].log_probabilities for name in sizes}

@@ -1,16 +1,20 @@
 """One small model for each source, scored on a target that all of them share."""
 
+from collections.abc import Mapping
+
 from commonpile.digests import digest
 from commonpile.engine.build import Build
+from commonpile.evaluation.passages import read_passages
 from commonpile.mixture.mixing import ProbeScore
 from commonpile.recipe.recipe import Recipe
-from commonpile.store.manifest import Result
+from commonpile.store.manifest import Json, Result
+from commonpile.store.store import Store
+from commonpile.training.folders import opened
+from commonpile.training.gate import require_approval
+from commonpile.training.runs import Trainer
 
 
 def train_probe(recipe: Recipe, source: str, build: Build) -> Result:
-    from commonpile.training.gate import require_approval
-    from commonpile.training.runs import Trainer
-
     def gate(vocab_size: int) -> None:
         runs = [(recipe.probes, vocab_size)] * len(recipe.sources)
         require_approval("The probes", runs, recipe.training.max_gpu_hours, build.approved)
@@ -26,11 +30,11 @@ def train_probe(recipe: Recipe, source: str, build: Build) -> Result:
 def score_probe(recipe: Recipe, source: str, build: Build) -> Result:
     """A score is higher when better: the benchmarks' mean, or minus the bits per byte."""
     from commonpile.evaluation.heldout import score_stored
-    from commonpile.evaluation.passages import read_passages
 
     files = build.input(f"probe/{source}").get("files")
     passages = read_passages(build.store, build.input("target"))
-    content, summary = {}, {"score": None}
+    content: Json = {}
+    summary: Json = {"score": None}
     if files and passages:
         scored = score_stored(build.store, files, passages, recipe.probes.model.context)
         summary = {"score": -scored.bits_per_byte(), **scored.summary()}
@@ -38,8 +42,18 @@ def score_probe(recipe: Recipe, source: str, build: Build) -> Result:
             "log_probabilities": scored.log_probabilities.tolist(),
             "lengths": scored.tokens.tolist(),
         }
+    if files and recipe.probes.suite:
+        summary |= benchmark_scores(build.store, files, recipe.probes.suite, recipe)
     content["score"] = summary["score"]
     return Result(digest(content), content, summary)
+
+
+def benchmark_scores(store: Store, files: Mapping[str, str], suite: str, recipe: Recipe) -> Json:
+    from commonpile.evaluation.suites import mean_score, score_suite
+
+    with opened(store, files) as folder:
+        scores = score_suite(folder, suite, recipe)
+    return {"score": mean_score(scores), "benchmarks": scores}
 
 
 def probe_scores(recipe: Recipe, build: Build) -> dict[str, ProbeScore]:

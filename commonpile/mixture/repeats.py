@@ -33,9 +33,9 @@ def ranked_shares(
 ) -> dict[str, float]:
     """The paper's hand weighting as a rule. A higher score is better.
 
-    Small sources are presumed good and repeat `cap` times. The others' repeats fall by a constant
-    factor from rank to rank, the best's being `ratio` times the worst's, and are scaled together
-    to fill the rest of the budget.
+    Small sources are presumed good and repeat `cap` times. The others' repeats fall
+    geometrically with their scores, the best's being `ratio` times the worst's, and are scaled
+    together to fill the rest of the budget.
     """
     usable = min(budget, cap * sum(sizes.values()))
     largest_small = usable * min(small_share, 0.5 / len(sizes)) / cap
@@ -43,21 +43,17 @@ def ranked_shares(
     ranked = {name: scores[name] for name in sizes if name not in small}
     weights = {name: sizes[name] * ratio**-place for name, place in _places(ranked).items()}
     if usable < budget:
-        best = max(weights[name] / sizes[name] for name in weights)
-        return normalised(weights | {name: size * best for name, size in small.items()})
+        return normalised(weights | small)
     rest = budget - cap * sum(small.values())
     given = {name: share * rest for name, share in capped_shares(weights, sizes, rest, cap).items()}
     return normalised(given | {name: cap * size for name, size in small.items()})
 
 
 def _places(scores: Numbers) -> dict[str, float]:
-    """From 0 for the best to 1 for the worst. Ties share the mean of their places."""
-    return {
-        name: sum(
-            (rival > score) + (rival == score) / 2
-            for other, rival in scores.items()
-            if other != name
-        )
-        / max(len(scores) - 1, 1)
-        for name, score in scores.items()
-    }
+    """From 0 for the best score to 1 for the worst.
+
+    Places follow the scores, not their order alone: noise that swaps two close probes would
+    otherwise move much of the run from one source to the other.
+    """
+    best, worst = max(scores.values()), min(scores.values())
+    return {name: (best - score) / ((best - worst) or 1) for name, score in scores.items()}

@@ -29,7 +29,7 @@ class ModelSettings(Settings):
     tied_embeddings: bool = True
     embedding_rows: int | None = Field(None, ge=1)
     """Pads the vocabulary to this size."""
-    rope_theta: float = Field(10_000, gt=0)
+    rope_theta: float = Field(10_000.0, gt=0)
     norm_eps: float = Field(1e-5, gt=0)
     qk_norm: bool = False
     attention_bias: bool = False
@@ -78,7 +78,7 @@ class RunSettings(Settings):
     schedule: Literal["constant", "cosine"] = "constant"
     period_steps: int | None = Field(None, ge=1)
     """The step at which the cosine reaches `final_learning_rate`. By default the last."""
-    final_learning_rate: float = Field(0, ge=0)
+    final_learning_rate: float = Field(0.0, ge=0)
     weight_decay: float = Field(0.1, ge=0)
     betas: tuple[Annotated[float, Field(ge=0, lt=1)], Annotated[float, Field(ge=0, lt=1)]] = (
         0.9,
@@ -105,6 +105,11 @@ class RunSettings(Settings):
         return self.steps * self.step_tokens
 
     @property
+    def sample_bytes(self) -> int:
+        """Enough text that the run repeats none of it, at up to five bytes a token."""
+        return 5 * self.total_tokens
+
+    @property
     def outcome(self) -> dict[str, Any]:
         """The settings that decide the weights."""
         return {key: getattr(self, key) for key in RunSettings.model_fields if key != "hardware"}
@@ -115,23 +120,22 @@ class ProbeSettings(RunSettings):
     warmup_steps: int = Field(6, ge=0)
     schedule: Literal["constant", "cosine"] = "cosine"
     final_learning_rate: float = Field(4e-4, ge=0)
-    max_repeats: float = Field(6, gt=0)
+    max_repeats: float = Field(6.0, gt=0)
     """A probe of a small source ends once it has read it this often."""
     score: Literal["target", "benchmarks"] = "target"
     target: Location | None = None
     """A file or folder of your own text to score probes on, in place of the target split."""
-    target_kb: float = Field(96, gt=0)
+    target_kb: float = Field(96.0, gt=0)
 
     @property
-    def sample_bytes(self) -> int:
-        """Enough text that a probe repeats none of it, at up to five bytes a token."""
-        return 5 * self.total_tokens
+    def suite(self) -> str | None:
+        return "probe" if self.score == "benchmarks" else None
 
 
 class Stage(Settings):
     """A part of a curriculum."""
 
-    length: float = Field(1, gt=0, allow_inf_nan=False)
+    length: float = Field(1.0, gt=0, allow_inf_nan=False)
     """Relative to the other stages."""
     shares: Weights = Field(default_factory=dict)
     """Fixed shares of this stage. The other sources divide the rest as in the mixture."""
@@ -150,8 +154,8 @@ class TrainingSettings(RunSettings):
     """Further steps, over which the learning rate falls in a line to zero."""
     averaged_checkpoints: int = Field(2, ge=1)
     """The model is the mean of this many evenly spaced checkpoints of the cool-down."""
-    test_kb: float = Field(192, gt=0)
-    max_gpu_hours: float = Field(10, ge=0)
+    test_kb: float = Field(192.0, gt=0)
+    max_gpu_hours: float = Field(10.0, ge=0)
     """Training estimated above this many H100-hours waits for approval."""
 
     @property
@@ -167,13 +171,13 @@ class MixtureSettings(Settings):
     """Your own mixture, in place of a strategy."""
     cooldown: Weights | Literal["published"] | None = None
     """The cool-down's mixture. By default the main one."""
-    max_repeats: float = Field(6, gt=0, allow_inf_nan=False)
+    max_repeats: float = Field(6.0, gt=0, allow_inf_nan=False)
     """Passes over one source: in all, or for each trillion tokens of a longer run."""
-    rank_ratio: float = Field(24, ge=1, allow_inf_nan=False)
+    rank_ratio: float = Field(24.0, ge=1, allow_inf_nan=False)
     """How many times as often the best probe's source repeats as the worst's."""
     small_share: float = Field(0.002, ge=0, le=1)
     """A source that fills no more of the run than this at `max_repeats` is presumed good."""
-    bytes_per_token: float = Field(4, gt=0, allow_inf_nan=False)
+    bytes_per_token: float = Field(4.0, gt=0, allow_inf_nan=False)
     """Turns a run's tokens into bytes, since the tokenizer may be trained on the mixture."""
 
     @model_validator(mode="after")

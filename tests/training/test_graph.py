@@ -1,0 +1,210 @@
+"""The training half of the graph, on a few dozen documents."""
+
+import json
+import random
+from contextlib import closing
+
+import pytest
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from commonpile.assets.execution import execute
+from commonpile.assets.graph import steps_of, steps_until, with_ancestors
+from commonpile.corpus.kept import Corpus
+from commonpile.engine.build import Build
+from commonpile.engine.local import LocalEngine
+from commonpile.errors import CommonpileError
+from commonpile.evaluation import suites
+from commonpile.evaluation.passages import read_passages, sample_passages
+from commonpile.recipe.loading import recipe_from_table
+from commonpile.store.store import Store
+from commonpile.training import runs
+from commonpile.training.reading import steps_that_read
+
+WORDS = "the a river mill stone bridge old small runs stands near under and of to by".split()  # noqa: SIM905
+MODEL = {"context": 32, "layers": 1, "width": 32, "heads": 2, "ffn": 32}
+RUN = {"steps": 20, "warmup_steps": 2, "batch_size": 8, "learning_rate": 0.01, "model": MODEL}
+
+
+def write_source(folder, name, words, count=40):
+    choose = random.Random(name).choices
+    rows = [{"id": f"{name}-{n}", "text": " ".join(choose(words, k=150))} for n in range(count)]
+    (folder / f"{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+
+def recipe_in(folder, **changes):
+    for name, words in (("rivers", WORDS), ("mills", WORDS[:12]), ("junk", "0123456789")):
+        if not (folder / f"{name}.jsonl").exists():
+            write_source(folder, name, words)
+    table = {
+        "sources": {
+            name: {"path": f"{name}.jsonl", "license": "CC0-1.0", "filters": []}
+            for name in ("rivers", "mills", "junk")
+        },
+        "dedup": {"near": False},
+        "holdout": {"target": 0.1, "test": 0.1},
+        "tokenizer": {"vocab_size": 300},
+        "probes": RUN,
+        "training": RUN | {"cooldown_steps": 6},
+    }
+    merged = {key: table.get(key, {}) | changes.get(key, {}) for key in table | changes}
+    return recipe_from_table(merged, folder)
+
+
+def built(recipe, store, until=None, approved=False):
+    """Each asset's manifest."""
+    with closing(LocalEngine(1)) as engine:
+        steps = steps_until(steps_of(recipe), until)
+        made = [execute(step, Build(store, engine, approved=approved)) for step in steps]
+    return {manifest.asset: manifest for outcomes in made for manifest, _ in outcomes}
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    names, launch = [], runs.launch
+    monkeypatch.setattr(
+        runs, "launch", lambda name, *rest: (names.append(name), launch(name, *rest))
+    )
+    return names
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    store = Store.open(folder / "store")
+    return folder, store, built(recipe_in(folder), store)
+
+
+def test_the_model_learns_and_loads(whole):
+    _, store, assets = whole
+    scores = assets["evaluation"].summary
+    assert scores["bits_per_byte_after"] < 0.7 * scores["bits_per_byte_before"]
+    assert (
+        scores["bits_per_byte_low"] < scores["bits_per_byte_after"] < scores["bits_per_byte_high"]
+    )
+    folder = store.local_folder("model")
+    prompt = AutoTokenizer.from_pretrained(folder)("the old", return_tensors="pt")
+    assert (
+        AutoModelForCausalLM.from_pretrained(folder).generate(**prompt, max_new_tokens=3).numel()
+        > 3
+    )
+    assert list(store.content(assets["model"])["checkpoints"]) == ["20", "23", "26"]
+
+
+def test_no_run_reads_what_is_held_out(whole):
+    _, store, assets = whole
+    for asset, split in (("target", "target"), ("test_text", "test")):
+        passages = read_passages(store, store.content(assets[asset]))
+        assert len({passage["source"] for passage in passages}) > 1
+        for source, id in {(passage["source"], passage["id"]) for passage in passages}:
+            documents = Corpus(store, store.content(assets[f"corpus/{source}"])).documents
+            assert documents.filter(id=id)["split"].item() == split
+            for run in (f"probe/{source}", "pretrain", "cooldown"):
+                assert not steps_that_read(store, store.content(assets[run])["reading"], source, id)
+
+
+def test_the_target_decides_the_mixture_and_retrains_no_probe(whole, launched):
+    folder, store, _ = whole
+    favourites = []
+    for text in (" ".join(WORDS * 20), " ".join("0123456789" * 40)):
+        (folder / "mine.txt").write_text(text, encoding="utf-8-sig")
+        recipe = recipe_in(folder, probes={"target": "mine.txt"})
+        shares = built(recipe, store, "mixture")["mixture"].summary["shares"]
+        favourites.append(max(shares, key=shares.get))
+    assert favourites == ["rivers", "junk"]
+    assert not launched
+
+
+def test_a_probe_can_be_scored_on_the_benchmark_suite(whole, monkeypatch):
+    folder, store, _ = whole
+    results = iter([0.3, 0.5, 0.25])
+
+    def score_suite(model_folder, suite, recipe):
+        assert suite == "probe"
+        assert (model_folder / "model.safetensors").is_file()
+        return {"piqa": {"score": next(results)}}
+
+    monkeypatch.setattr(suites, "score_suite", score_suite)
+    assets = built(recipe_in(folder, probes={"score": "benchmarks"}), store, "mixture")
+    rows = assets["mixture"].summary["sources"]
+    assert [row["score"] for row in rows.values()] == [0.3, 0.5, 0.25]
+    assert rows["mills"]["repeats"] > rows["rivers"]["repeats"] > rows["junk"]["repeats"]
+
+
+def test_only_the_probe_of_a_changed_source_retrains(tmp_path, store, launched):
+    built(recipe_in(tmp_path), store, "mixture")
+    write_source(tmp_path, "mills", WORDS[:12], count=45)
+    built(recipe_in(tmp_path), store, "mixture")
+    assert launched == ["probe-rivers", "probe-mills", "probe-junk", "probe-mills"]
+
+
+def test_training_above_the_limit_waits_for_approval(tmp_path, store, launched):
+    # One probe takes 3.4e-10 hours, so it is only together that they pass the limit.
+    recipe = recipe_in(tmp_path, training={"max_gpu_hours": 4e-10})
+    with pytest.raises(CommonpileError, match=r"The probes would take.*--approve"):
+        built(recipe, store)
+    assert not launched
+    built(recipe, store, "mixture", approved=True)
+    with pytest.raises(CommonpileError, match="The main run would take"):
+        built(recipe, store)
+    assert "pretrain" not in launched
+
+
+def test_a_tiny_recipe_with_an_empty_source_and_nothing_held_out(tmp_path, store):
+    write_source(tmp_path, "rivers", WORDS, count=2)
+    write_source(tmp_path, "mills", WORDS, count=1)
+    unlicensed = {"junk": {"path": "junk.jsonl", "filters": []}}
+    nothing = {"target": 0, "test": 0}
+    assets = built(recipe_in(tmp_path, sources=unlicensed, holdout=nothing), store)
+    assert assets["mixture"].summary["shares"]["junk"] == 0
+    assert "weighted by size" in assets["mixture"].summary["warning"]
+    assert "run is shortened" in assets["mixture"].summary["warning"]
+    assert max(assets["cooldown"].summary["epochs"].values()) <= 6
+    assert assets["evaluation"].summary["bits_per_byte_after"] is None
+
+
+def test_ablations_are_compared_and_a_baseline_reaches_nothing_else(tmp_path, store, launched):
+    write_source(tmp_path, "web", ["zip", "zap"])
+    ablations = {
+        "same": {"size": "main"},
+        "last": {"size": "main", "averaged": False},
+        "staged": {"size": "main", "training": {"curriculum": [{"shares": {"junk": 1}}, {}]}},
+        "no_junk": {"without": ["junk"]},
+        "web": {"baseline": {"path": "web.jsonl"}},
+    }
+    recipe = recipe_in(tmp_path, ablations=ablations, mixture={"strategy": "uniform"})
+    assets = built(recipe, store)
+    assert launched == ["pretrain", "cooldown", "staged", "staged-cooldown", "no_junk", "web"]
+    contents = {name: store.content(assets[f"ablation/{name}"]) for name in ablations}
+    assert contents["same"]["files"] == store.content(assets["model"])["files"]
+    assert contents["last"]["files"] == store.content(assets["cooldown"])["files"]
+    assert contents["staged"]["reading"]["phases"][0]["sequences"] == {"junk": 80}
+    assert list(contents["no_junk"]["reading"]["sources"]) == ["mills", "rivers"]
+
+    rows = assets["ablations"].summary["rows"]
+    assert rows["web"]["tokens"] == rows["no_junk"]["tokens"]
+    assert rows["web"]["bits_per_byte"] > rows["no_junk"]["bits_per_byte"]
+    assert len(assets["ablations"].summary["table"].splitlines()) == 2 + len(ablations)
+
+    steps = steps_of(recipe)
+    others = [step for step in steps if step.group not in ("ablations", "baselines")]
+    assert all(step.group != "baselines" for step in with_ancestors(steps, others))
+    assert assets["baseline/web/text"].summary["documents"] == 40
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"mixture": {"weights": {"river": 1}}},
+        {"training": {"curriculum": [{"shares": {"river": 1}}]}},
+        {"ablations": {"x": {"without": ["river"]}}},
+    ],
+)
+def test_a_misspelt_source_is_refused_before_anything_runs(tmp_path, changes):
+    with pytest.raises(CommonpileError, match="Did you mean 'rivers'"):
+        steps_of(recipe_in(tmp_path, **changes))
+
+
+def test_a_book_does_not_crowd_short_documents_out_of_the_target():
+    documents = [("book", "b" * 1_000_000), *((f"note{n}", "n" * 500) for n in range(4))]
+    ids = [passage["id"] for passage in sample_passages("a", documents, 5000)]
+    assert (len(set(ids)), ids.count("book")) == (5, 3)
