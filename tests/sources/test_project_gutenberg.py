@@ -15,7 +15,8 @@ def book(notice="", number=90):
     return (
         f"The Project Gutenberg eBook of The Road\n{notice}\n\nTitle: The Road,\n  Volume 1\n\n"
         f"Author: Author One\n\nRelease Date: May 2, 2001 [eBook #{number}]\n\n"
-        "***START OF THE PROJECT GUTENBERG EBOOK THE ROAD,\nVOLUME 1***\n\n\nProduced by Volunteer One\n\n"
+        "***START OF THE PROJECT GUTENBERG EBOOK THE ROAD,\nVOLUME 1***\n\n\n"
+        "Produced by Volunteer One\n\n"
         f"{PROSE[0]}\n{PROSE[1]}\n\n{VERSE}\n\nEnd of Project Gutenberg's The Road\n\n"
         "*** END OF THE PROJECT GUTENBERG EBOOK THE ROAD ***\nTerms follow.\n"
     )

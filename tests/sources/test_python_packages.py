@@ -33,7 +33,7 @@ def site(tmp_path):
         "tea/borrowed.py": f"# SPDX-License-Identifier: GPL-2.0-only\n{CODE}",
         "../outside.py": CODE,
     }
-    fields = "Author-email: Author One <one@example.org>\nClassifier: License :: OSI Approved :: MIT License"
+    fields = "Author-email: Author One <one@example.org>\nClassifier: License :: MIT License"
     install(tmp_path / "site", "tea", fields, files)
     install(tmp_path / "site", "closed", "License: UNKNOWN", {"closed.py": CODE})
     return tmp_path / "site"

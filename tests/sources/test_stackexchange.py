@@ -141,6 +141,9 @@ def test_upstream_lists_the_tables_that_are_read():
         assert [(file.size, file.checksum) for file in listed(sites=[SITE])] == [(3, "md5:ab")]
         with pytest.raises(CommonpileError, match=f"Did you mean '{SITE}'"):
             listed(sites=["te.stackexchange.com"])
+        server.serve("/download/empty/empty_files.xml", "")
+        with pytest.raises(CommonpileError, match="download/empty"):
+            listed(items=["empty"])
 
 
 def test_sample(extract, samples):

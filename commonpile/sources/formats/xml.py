@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import IO
+from typing import IO, TypeAlias
 
 from lxml import etree
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 RUN_BYTES = 1 << 20
 MAX_ELEMENT_BYTES = 256_000_000
 

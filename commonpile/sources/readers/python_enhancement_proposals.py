@@ -10,6 +10,7 @@ from commonpile.documents import Document
 from commonpile.sources.formats.archives import is_archive, members, without_compression
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.handles import people_in
+from commonpile.sources.listings.api_replies import expecting
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ class PythonEnhancementProposals(Reader):
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         repository = self.base_url.rstrip("/")
-        commit = downloader.get(f"{repository}/commits/{self.ref}").json()["sha"]
+        with expecting("a commit of the PEPs' repository", repository):
+            commit = downloader.get(f"{repository}/commits/{self.ref}").json()["sha"]
         return [RemoteFile("peps.tar.gz", f"{repository}/tarball/{commit}", revision=commit)]
 
     def dumps(self, names: Sequence[str]) -> Iterator[Dump]:

@@ -24,9 +24,9 @@ FILE_BYTES = range(1_500, 80_000)
 SOURCE_BYTES_PER_DOCSTRING_BYTE = 4
 SHORTEST_DOCSTRING = 80
 
+_VENDORED = r"(?:^|/)_*(?:vendor\w*|extern(?:als?)?|third_?party\w*|3rd_?party|bundled)/"
 _NOT_ITS_OWN = re.compile(
-    r"(?:^|/)_*(?:vendor\w*|extern(?:als?)?|third_?party\w*|3rd_?party|bundled)/"
-    r"|\.dist-info/|_pb2\w*\.py$|(?:^|/)(?:licen[sc]e|copying|notice)[^/]*$",
+    rf"{_VENDORED}|\.dist-info/|_pb2\w*\.py$|(?:^|/)(?:licen[sc]e|copying|notice)[^/]*$",
     re.IGNORECASE,
 )
 _LICENSE_FAMILIES = {
@@ -64,7 +64,9 @@ class PythonPackages(Reader):
         return dict(sorted(files.items()))
 
     def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
-        packages = [name for name in names if name.endswith(METADATA)]
+        packages = [
+            name for name in names if name.endswith(METADATA) and not re.search(_VENDORED, name)
+        ]
         others = [name for name in names if name.endswith((RECORD, *SUFFIXES[self.kind]))]
         return [Dump((*packages, *others))] if packages else []
 

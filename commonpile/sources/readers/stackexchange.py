@@ -16,6 +16,7 @@ from commonpile.sources.formats.html_fragment import html_to_text
 from commonpile.sources.formats.markdown import inline_markdown_to_text
 from commonpile.sources.formats.stackexchange_tables import Post, Tables
 from commonpile.sources.formats.xml import parse_xml
+from commonpile.sources.listings.api_replies import expecting
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
 
 if TYPE_CHECKING:
@@ -56,9 +57,9 @@ class Stackexchange(Reader):
         offered = set()
         for item in self.items:
             folder = f"{self.base_url.rstrip('/')}/download/{item}"
-            for file in parse_xml(downloader.get(f"{folder}/{item}_files.xml").content).iter(
-                "file"
-            ):
+            with expecting("an item's list of files", folder):
+                listed = parse_xml(downloader.get(f"{folder}/{item}_files.xml").content)
+            for file in listed.iter("file"):
                 name = file.get("name")
                 if place := self._place(f"{item}/{name}"):
                     offered.add(place[1])

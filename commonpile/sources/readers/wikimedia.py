@@ -11,6 +11,7 @@ from urllib.parse import urljoin
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError
 from commonpile.sources.formats.archives import members
+from commonpile.sources.listings.api_replies import expecting
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
 if TYPE_CHECKING:
@@ -51,7 +52,9 @@ class Wikimedia(Reader):
 
     def upstream(self, downloader: "Downloader") -> Iterator[RemoteFile]:
         for wiki in self.wikis:
-            yield from self._newest_finished(downloader, f"{self.base_url.rstrip('/')}/{wiki}/")
+            folder = f"{self.base_url.rstrip('/')}/{wiki}/"
+            with expecting("a wiki's dumps", folder):
+                yield from self._newest_finished(downloader, folder)
 
     def dumps(self, names: Sequence[str]) -> Iterator[Dump]:
         editions: dict[str, dict[tuple[object, ...], list[str]]] = defaultdict(dict)

@@ -14,6 +14,7 @@ from commonpile.sources.formats.archives import members
 from commonpile.sources.formats.latest_pages import LatestPages
 from commonpile.sources.formats.mediawiki import Page, Site, pages
 from commonpile.sources.formats.wikiteam_items import Claims, content_rank, is_claim, wiki_and_date
+from commonpile.sources.listings.api_replies import expecting
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
 if TYPE_CHECKING:
@@ -40,7 +41,10 @@ class Wikiteam(Reader):
     base_url: str = "https://archive.org"
 
     def upstream(self, downloader: "Downloader") -> Iterator[RemoteFile]:
-        archive = self.base_url.rstrip("/")
+        with expecting("the Internet Archive's items", self.base_url):
+            yield from self._files(downloader, self.base_url.rstrip("/"))
+
+    def _files(self, downloader: "Downloader", archive: str) -> Iterator[RemoteFile]:
         for item in self._newest_items(downloader, archive):
             listed = downloader.get(f"{archive}/metadata/{item}").json().get("files", [])
             files = {f"{item}/{file['name']}": file for file in listed}

@@ -59,7 +59,9 @@ def _term(at: int, with_language: bool = False) -> Renderer:
         language = _LANGUAGES.get(arguments[at - 2], "") if with_language else ""
         term = arguments.first_of(at + 1, at)
         gloss = arguments.first_of(at + 2, "t", "gloss")
-        return " ".join(filter(None, (language, term != "-" and term, gloss and f"(“{gloss}”)")))
+        return " ".join(
+            filter(None, (language, "" if term == "-" else term, gloss and f"(“{gloss}”)"))
+        )
 
     return render
 
