@@ -7,7 +7,7 @@ import numpy as np
 
 from commonpile.text.hashing import C1, U64
 from commonpile.text.loads import load_word
-from commonpile.tokenization.machine import helper
+from commonpile.tokenization.machine import I64, helper
 from commonpile.tokenization.patterns import Bytes
 
 NEVER, ALWAYS, BY_CONTEXT = 0, 1, 2
@@ -39,10 +39,10 @@ class Cuts(NamedTuple):
 @helper
 def can_cut(cuts: Cuts, data: Bytes, at: int) -> int:
     """1 if no token can hold both `data[at - 1]` and `data[at]`. 0 if one might."""
-    verdict = np.int64(cuts.by_pair[U64(data[U64(at - 1)] << 8 | data[U64(at)])])
+    verdict = I64(cuts.by_pair[U64(data[U64(at - 1)] << 8 | data[U64(at)])])
     if verdict != BY_CONTEXT:
         return verdict
     if at < 3 or at + 5 > len(data):
         return NEVER
     context = load_word(data, at - 3) << U64(16)
-    return 1 - np.int64(cuts.contexts[context * C1 >> U64(64 - _CONTEXT_BITS)])
+    return 1 - I64(cuts.contexts[context * C1 >> U64(64 - _CONTEXT_BITS)])

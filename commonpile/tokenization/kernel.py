@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from commonpile.text.hashing import U64
 from commonpile.tokenization.cuts import Cuts, can_cut
-from commonpile.tokenization.machine import entry_point, helper
+from commonpile.tokenization.machine import I64, entry_point, helper
 from commonpile.tokenization.merges import Ids, Merges
 from commonpile.tokenization.patterns import Bytes, word_end
 from commonpile.tokenization.pieces import MAX_PIECES, SHORT, PieceCache, copy_known, learn
@@ -82,7 +82,7 @@ def encode_texts(
         while at < offsets[row + 1]:
             pieces, at, end = _cut(tables, data, at, end, offsets[row + 1], edges)
             learn(tables.merges, work.pieces, data, pieces)
-            piece = np.int64(0)
+            piece = I64(0)
             while piece < pieces:
                 piece, count = copy_known(work.pieces, piece, pieces, out, count)
                 if piece < pieces:

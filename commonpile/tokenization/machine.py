@@ -2,18 +2,22 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 LANES = 16
+I64: Any = np.int64
+"""Makes what is an `int` in compiled code."""
 
 # The encoder allocates nothing, so reference counts, which cost more than a cached word, are off.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 entry_point = njit(cache=True, nogil=True, **_OPTIONS)
-helper = njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+helper = njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})
 """Inlined by LLVM, which compiles several times faster than numba's own inlining."""
+_operation: Any = intrinsic  # callers leave out the first argument, which its type does not say
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, of: ir.Type) -> Any:
@@ -21,7 +25,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, of: ir.
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), of.as_pointer())
 
 
-@intrinsic
+@_operation
 def store_word(_context: Any, array: Any, _at: Any, _word: Any) -> Any:
     """Writes eight bytes over the items from `array[at]` on. Bounds are not checked."""
 
@@ -32,7 +36,7 @@ def store_word(_context: Any, array: Any, _at: Any, _word: Any) -> Any:
     return types.void(array, types.int64, types.uint64), generate
 
 
-@intrinsic
+@_operation
 def least_of_lanes(_context: Any, array: Any, _at: Any) -> Any:
     """The minimum of the uint32 values `array[at : at + LANES]`. Bounds are not checked."""
 
@@ -46,7 +50,7 @@ def least_of_lanes(_context: Any, array: Any, _at: Any) -> Any:
     return types.int64(array, types.int64), generate
 
 
-@intrinsic
+@_operation
 def items_per_word(_context: Any, array: Any) -> Any:
     """How many of the array's items fill eight bytes: a constant, which `itemsize` is not."""
 
@@ -56,7 +60,7 @@ def items_per_word(_context: Any, array: Any) -> Any:
     return types.int64(array), generate
 
 
-@intrinsic
+@_operation
 def prefetch(_context: Any, array: Any, _at: Any) -> Any:
     """Starts to load `array[at]` into the processor's cache, without waiting for it."""
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from commonpile.text.hashing import U64
 from commonpile.text.loads import load_word, trailing_zeros
 from commonpile.text.utf8 import decode
-from commonpile.tokenization.machine import helper
+from commonpile.tokenization.machine import I64, helper
 
 LLAMA3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -41,7 +41,7 @@ def character_classes() -> Bytes:
 def _character(classes: Bytes, data: Bytes, at: int) -> tuple[int, int]:
     """The class of the character at `at`, and where the next one starts."""
     point, size = decode(data, at)
-    return np.int64(classes[U64(point)]), at + size
+    return I64(classes[U64(point)]), at + size
 
 
 @helper

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from commonpile.text.hashing import C1, C2, U64
 from commonpile.text.loads import load_word
-from commonpile.tokenization.machine import helper, items_per_word, prefetch, store_word
+from commonpile.tokenization.machine import I64, helper, items_per_word, prefetch, store_word
 from commonpile.tokenization.merges import (
     MAX_WINDOW,
     STRIDE,
@@ -100,12 +100,12 @@ def learn(merges: Merges, cache: PieceCache, data: Bytes, pieces: int) -> None:
         for word in range(words):
             piece = U64(cache.missing[U64(done + word)])
             cache.firsts[word] = first = word * STRIDE + 1
-            size = np.int64(cache.tails[piece] >> _COUNT_SHIFT)
+            size = I64(cache.tails[piece] >> _COUNT_SHIFT)
             spell(merges, cache.symbols, first, data, cache.bounds[piece], size)
         merge_side_by_side(merges, cache.symbols, cache.firsts, words)
         for word in range(words):
             piece = U64(cache.missing[U64(done + word)])
-            row, size = cache.places[piece], np.int64(cache.tails[piece] >> _COUNT_SHIFT)
+            row, size = cache.places[piece], I64(cache.tails[piece] >> _COUNT_SHIFT)
             count = collect(cache.symbols, word * STRIDE + 1, size, cache.ids, 0)
             counted = U64(count if count < 2 * half else 0) << _COUNT_SHIFT
             cache.rows[row + U64(2)] = load_word(cache.ids, 0)
@@ -119,7 +119,7 @@ def copy_known(cache: PieceCache, first: int, pieces: int, out: Ids, count: int)
     for piece in range(first, pieces):
         at = U64(piece)
         row = cache.places[at]
-        found = np.int64(rows[row + U64(3)] >> _COUNT_SHIFT)
+        found = I64(rows[row + U64(3)] >> _COUNT_SHIFT)
         if rows[row] != cache.heads[at] or rows[row + U64(1)] != cache.tails[at] or not found:
             return piece, count
         store_word(out, count, rows[row + U64(2)])
