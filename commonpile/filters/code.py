@@ -59,7 +59,7 @@ def _measure(
         chars = lines = line = longest = letters = alphanumeric = tokens = 0
         previous = SPACE
         while at < stop:
-            point, size = np.int64(data[np.uint64(at)]), 1
+            point, size = int(data[np.uint64(at)]), 1
             if point >= 0x80:
                 point, size = decode(data, at)
             at += size

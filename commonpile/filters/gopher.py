@@ -93,7 +93,7 @@ def _measure(
                 paragraphs += breaks > 1
             at, chars, has_letter = start, 0, False
             while at < end:
-                point, size = np.int64(data[np.uint64(at)]), 1
+                point, size = int(data[np.uint64(at)]), 1
                 if point >= 0x80:
                     point, size = decode(data, at)
                 has_letter |= classes[np.uint64(point)] >= LETTER

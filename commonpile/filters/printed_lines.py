@@ -43,7 +43,7 @@ class PrintedLines(NamedTuple):
         return Spans(self.starts, self.stops)
 
     def take(self, chosen: Flags) -> "PrintedLines":
-        return PrintedLines(*(column[chosen] for column in self))
+        return self._make(column[chosen] for column in self)
 
 
 @inlined

@@ -31,7 +31,7 @@ _LOGINS = (
 # Message ids that hold nobody's address. Others end in the sender's, and are replaced.
 _MESSAGE_ID = case(
     match=rf"(?:[0-9A-F]{{8,}}\.(?:G[A-Z])?[0-9]{{3,}}|(?:alpine|Pine|loom)\.[A-Z0-9.-]{{12,}})@{ANY}"
-    rf"|{ANY}@mail\.gmail\.com"
+    rf"|[0-9A-Fa-f.-]{{16,}}@{ANY}|{ANY}@mail\.gmail\.com"
 )
 _RULES = (
     reject(
@@ -54,7 +54,7 @@ _DISGUISED = (
 _DISGUISE_HINTS = (
     *(at + bracket for at in ("at", "AT") for bracket in "])}>"),
     *("dot", "DOT", "%40", "#64", "＠"),
-    *("om>", "rg>", "et>", "du>"),  # <one at example.com>
+    *("om>", "rg>", "et>", "du>", "ov>"),  # <one at example.com>
 )
 _DISGUISED_RULES = (
     reject(_FILE, case(match=f"{ANY} at (?:the|a|this|that|each) dot {ANY}")),

@@ -41,11 +41,11 @@ _LIKELY = accept(
 
 _GROUP = "[0-9a-fA-F]{1,4}"
 # Only the ranges in use, which leaves out `a::b`, times and hardware addresses.
-_FIRST_GROUP = "(?i-u:[23][0-9a-f]{3}|f[cd][0-9a-f]{2}|f[ef][0-9a-f]{2}|64:ff9b)"
+_FIRST_GROUP = "(?i-u:[23][0-9a-f]{3}|f[cd][0-9a-f]{2}|fe[89a-f][0-9a-f]|ff[0-3][0-9a-f]|64:ff9b)"
 _VERSION_6 = accept(
     case(match=f"{_FIRST_GROUP}(?::{_GROUP}){{7}}"),
     case(
-        match=rf"{_FIRST_GROUP}(?::{_GROUP}){{1,6}}::{ANY}|[fF][c-fC-F][0-9a-fA-F]{{2}}::[^\x02]+"
+        match=rf"{_FIRST_GROUP}(?::{_GROUP}){{1,6}}::{ANY}|(?i-u:f[c-e][0-9a-f]{{2}}|ff[0-3][0-9a-f])::[^\x02]+"
     ),
 )
 
