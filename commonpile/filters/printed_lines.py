@@ -43,7 +43,8 @@ class PrintedLines(NamedTuple):
         return Spans(self.starts, self.stops)
 
     def take(self, chosen: Flags) -> "PrintedLines":
-        return self._make(column[chosen] for column in self)
+        columns: list[np.ndarray] = [column[chosen] for column in self]
+        return PrintedLines(*columns)
 
 
 @inlined
