@@ -16,9 +16,9 @@ def hub_tables(downloader: "Downloader", address: str) -> list[RemoteFile]:
 
     place = HubPath.parse(address)
     tables = [
-        RemoteFile(f"{place.repository}/{name}", *rest)
-        for name, *rest in place.files(downloader)
-        if TABLE.search(name)
+        RemoteFile(*file._replace(name=f"{place.repository}/{file.name}"))
+        for file in place.files(downloader)
+        if TABLE.search(file.name)
     ]
     if not tables:
         raise CommonpileError(f"{address} holds no Parquet or JSONL files. Check the address.")

@@ -120,7 +120,7 @@ def _as_text(target: object) -> str:
 
 def _summaries(files: Mapping[str, Path]) -> dict[str, Audit]:
     """The collection's own files. They name creators, and say why a data set was left out."""
-    audits = {}
+    audits: dict[str, Audit] = {}
     for name in filter(_SUMMARY.search, files):
         try:
             summary = json_object(read_bytes(files[name]))

@@ -4,7 +4,7 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -21,6 +21,7 @@ from commonpile.sources.formats.github_markdown import post_text
 from commonpile.sources.formats.json_lines import json_object, line_records
 from commonpile.sources.formats.openness import off_blue_oak
 from commonpile.sources.formats.table_rows import row_of, row_records
+from commonpile.sources.listings.days import Day
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
 
 if TYPE_CHECKING:
@@ -46,15 +47,15 @@ class GithubArchive(Reader):
     """CSV, JSONL or Parquet, with `repo_name` and `license` or `detected_licenses`."""
     max_comments: int = Field(250, ge=0)
     site: str = "https://data.gharchive.org"
-    since: date = date(2011, 2, 12)
-    until: date | None = None
+    since: Day = "2011-02-12"
+    until: Day | None = None
     """The last day to fetch. By default, up to the present."""
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         from commonpile.files.failures import GoneError
 
-        start = datetime.combine(self.since, time(), UTC)
-        end = datetime.combine(self.until, time(23), UTC) if self.until else datetime.now(UTC)
+        start = datetime.fromisoformat(f"{self.since}T00:00Z")
+        end = datetime.fromisoformat(f"{self.until}T23:00Z") if self.until else datetime.now(UTC)
         hours = (start + timedelta(hours=n) for n in range((end - start) // timedelta(hours=1) + 1))
         names = [f"{hour:%Y-%m-%d}-{hour.hour}.json.gz" for hour in hours]
         # There is no index, and some hours are missing, which only a crawled file may be.

@@ -114,7 +114,7 @@ def _book_files(downloader: "Downloader", link: str, updated: object) -> Iterato
     folder = quote(link.partition("://")[2].strip("/"))
     for part in ["toc", *(f"{kind}/{entry['id']}" for kind, entry in _entries(contents))]:
         yield RemoteFile(
-            f"{folder}/{part}.json", f"{api}/{part}", revision=updated and str(updated)
+            f"{folder}/{part}.json", f"{api}/{part}", revision=str(updated) if updated else None
         )
 
 

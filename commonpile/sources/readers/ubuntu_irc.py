@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import quote, unquote
@@ -13,6 +12,7 @@ from commonpile.documents import MAX_DOCUMENT_BYTES, Document
 from commonpile.errors import CommonpileError
 from commonpile.sources.formats.handles import without_addresses
 from commonpile.sources.formats.plain_text import decode_text
+from commonpile.sources.listings.days import Day
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ class UbuntuIrc(Reader):
     expects: ClassVar[str] = "daily logs, as YYYY/MM/DD/#channel.txt or YYYY-MM-DD*.txt"
 
     site: str = "https://irclogs.ubuntu.com/"
-    since: date = date(2004, 7, 5)
+    since: Day = "2004-07-05"
     """The first day to fetch."""
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
-        site, since = self.site.rstrip("/") + "/", f"{self.since:%Y/%m/%d/}"
+        site, since = self.site.rstrip("/") + "/", self.since.replace("-", "/") + "/"
         days = [""]
         for pattern in (r"\d{4}/", r"\d\d/", r"\d\d/"):
             days = [

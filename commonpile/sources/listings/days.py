@@ -1,0 +1,9 @@
+"""A day as a reader's option."""
+
+from datetime import date
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+Day = Annotated[str, BeforeValidator(lambda day: date.fromisoformat(str(day)).isoformat())]
+"""YYYY-MM-DD. It stays text, since settings are stored as JSON."""
