@@ -124,14 +124,15 @@ def _restyled(
 
 
 def _built(config: dict[str, Any], part: _Part, task: Task) -> ConfigurableTask:
-    splits = {"scored": datasets.Dataset.from_list(part.items)}
-    if task.shots:
-        splits["shots"] = datasets.Dataset.from_list(part.examples)
     if part.subject:
         kind = "questions" if task.style == "probe" else "multiple choice questions (with answers)"
         ending = "\n" if task.style == "probe" else "\n\n"
         about = f"The following are {kind} about {part.subject.replace('_', ' ')}.{ending}"
-        config["description"] = lambda _: about
+        part = part._replace(items=[{**row, "about": about} for row in part.items])
+        config["description"] = "about"
+    splits = {"scored": datasets.Dataset.from_list(part.items)}
+    if task.shots:
+        splits["shots"] = datasets.Dataset.from_list(part.examples)
     config |= {
         "task": f"{part.name}_{part.subject}".rstrip("_"),
         "custom_dataset": lambda **_: splits,

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import torch
@@ -22,11 +22,18 @@ from commonpile.recipe.recipe import Recipe
 
 def score_tasks(model: str | Path, tasks: Mapping[str, Task], recipe: Recipe) -> Scores:
     """Each task's metrics and its `score`, each with `_low` and `_high`."""
+    return dict(each_score(model, tasks, recipe))
+
+
+def each_score(
+    model: str | Path, tasks: Mapping[str, Task], recipe: Recipe
+) -> Iterator[tuple[str, dict[str, float]]]:
     logging.getLogger("lm_eval").setLevel(logging.ERROR)
     transformers.logging.disable_progress_bar()
     forms = {name: _checked_forms(name, task, recipe) for name, task in tasks.items()}
     scorer = Scorer(model, recipe.evaluation.batch_size)
-    return {name: _scores(scorer, tasks[name], forms[name]) for name in tasks}
+    for name, task in tasks.items():
+        yield name, _scores(scorer, task, forms[name])
 
 
 def _checked_forms(name: str, task: Task, recipe: Recipe) -> list[Form]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 from commonpile.errors import CommonpileError, suggest
+from commonpile.evaluation.catalog import BENCHMARKS
 from commonpile.evaluation.tasks import SUITES, Scores, Task
 from commonpile.recipe.recipe import Recipe
 
@@ -30,3 +31,29 @@ def mean_score(scores: Scores) -> float:
 def approved(tasks: dict[str, Task], recipe: Recipe) -> dict[str, Task]:
     run_code = recipe.evaluation.run_code
     return {name: task for name, task in tasks.items() if run_code or not task.runs_code}
+
+
+def deciding_settings(tasks: dict[str, Task], recipe: Recipe) -> dict[str, object]:
+    """All of the recipe that can change these tasks' scores, for a step's key."""
+    tasks = approved(tasks, recipe)
+    names = {name for task in tasks.values() for name in task.benchmarks}
+    keys = ["limit"]
+    if any(task.runs_code for task in tasks.values()):
+        keys += ["code_samples", "code_seconds", "code_memory_mb", "batch_size"]
+    return {
+        "tasks": tasks,
+        "benchmarks": {name: recipe.benchmarks.get(name) for name in sorted(names)},
+        **{key: getattr(recipe.evaluation, key) for key in keys},
+    }
+
+
+def suites_of(recipe: Recipe) -> dict[str, dict[str, Task]]:
+    """The recipe's suites, and as "listed" its other benchmarks that have a prompt."""
+    suites: dict[str, dict[str, Task]] = {name: SUITES[name] for name in recipe.evaluation.suites}
+    covered = {name for tasks in suites.values() for t in tasks.values() for name in t.benchmarks}
+    listed = {
+        name: Task((name,))
+        for name, settings in recipe.benchmarks.items()
+        if settings.score and name in BENCHMARKS and name not in covered
+    }
+    return suites | ({"listed": listed} if listed else {})

@@ -1,0 +1,32 @@
+"""The model's scores on benchmarks."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from commonpile.assets.step import Step
+from commonpile.engine.build import Build
+from commonpile.evaluation.model_scores import VERSION, score_model
+from commonpile.evaluation.suites import deciding_settings, suites_of
+from commonpile.evaluation.tasks import SUITES
+from commonpile.recipe.recipe import Recipe
+from commonpile.store.manifest import Result
+
+
+def steps(recipe: Recipe) -> Iterator[Step]:
+    suites = suites_of(recipe)
+    if recipe.evaluation.checkpoints:
+        suites["checkpoints"] = SUITES[recipe.evaluation.checkpoints]
+    if suites:
+        yield Step(
+            "benchmark_scores",
+            "training",
+            "The model's benchmark scores with 95% intervals, beside the paper's.",
+            partial(_score, recipe),
+            deps=["model"],
+            settings={name: deciding_settings(tasks, recipe) for name, tasks in suites.items()},
+            version=VERSION,
+        )
+
+
+def _score(recipe: Recipe, build: Build) -> Result:
+    return score_model(build.store, build.input("model"), recipe)

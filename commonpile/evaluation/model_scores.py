@@ -1,0 +1,56 @@
+"""The trained model's benchmark scores, and its checkpoints' as learning curves."""
+
+from collections.abc import Mapping
+
+from commonpile.digests import digest
+from commonpile.evaluation.suites import approved, deciding_settings, mean_score, suites_of
+from commonpile.evaluation.tables import curve_table, suite_table
+from commonpile.evaluation.tasks import SUITES, Scores, Task
+from commonpile.files.locations import fingerprint
+from commonpile.recipe.recipe import Recipe
+from commonpile.store.manifest import Json, Result
+from commonpile.store.store import Store
+from commonpile.training.folders import opened
+
+VERSION = 1
+
+
+def score_model(store: Store, model: Json, recipe: Recipe) -> Result:
+    content: Json = {"suites": {}, "curves": {}}
+    summary: Json = {}
+    unscored: set[str] = set()
+    for suite, tasks in suites_of(recipe).items():
+        scores = _scores(store, model["files"], tasks, recipe)
+        unscored |= tasks.keys() - scores.keys()
+        if scores:
+            content["suites"][suite] = scores
+            summary[f"{suite}_mean"] = round(mean_score(scores), 4)
+            summary[f"{suite}_table"] = suite_table(suite, scores)
+    if curve_suite := recipe.evaluation.checkpoints:
+        content["curves"] = {
+            step: _scores(store, model["checkpoints"][step], SUITES[curve_suite], recipe)
+            for step in sorted(model["checkpoints"], key=int)
+        }
+        summary["learning_curves_table"] = curve_table(content["curves"])
+    if unscored:
+        summary["not_scored"] = f"{', '.join(sorted(unscored))}: `evaluation.run_code` is not set"
+    return Result(digest(content), content, summary)
+
+
+def _scores(
+    store: Store, files: Mapping[str, str], tasks: dict[str, Task], recipe: Recipe
+) -> Scores:
+    """Each task is remembered, so that adding one, or resuming, scores no other again."""
+    tasks = approved(tasks, recipe)
+    keys = {
+        name: digest("scores", VERSION, files, fingerprint(deciding_settings({"": task}, recipe)))
+        for name, task in tasks.items()
+    }
+    scores = {name: known for name, key in keys.items() if (known := store.recall(key))}
+    if unscored := {name: task for name, task in tasks.items() if name not in scores}:
+        from commonpile.evaluation.harness import each_score
+
+        with opened(store, files) as folder:
+            for name, metrics in each_score(folder, unscored, recipe):
+                scores[name] = store.remember(keys[name], metrics)
+    return {name: scores[name] for name in tasks}
