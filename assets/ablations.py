@@ -14,6 +14,7 @@ from commonpile.mixture.variants import baseline_name, variant_run
 from commonpile.recipe.recipe import Recipe
 from commonpile.recipe.sources import SourceSettings
 from commonpile.recipe.training import MixtureSettings
+from commonpile.rights.takedowns import Register
 from commonpile.sources.dumps import Source
 from commonpile.sources.registry import reader_of
 
@@ -87,6 +88,7 @@ def _baseline(recipe: Recipe, name: str, settings: SourceSettings) -> Iterator[S
         "Another corpus as it is. It passes no licence gate, and only its ablation reads it.",
         partial(baseline_text, source),
         deps=[f"{source}/documents"],
+        observe=lambda store: [entry.id for entry in Register(store).in_force()],
     )
     yield Step(
         f"{source}/tokens",

@@ -5,11 +5,9 @@ from functools import partial
 
 from commonpile.assets.probes import held_out_step
 from commonpile.assets.step import Step
-from commonpile.digests import digest
-from commonpile.engine.build import Build
 from commonpile.mixture.mixing import main_steps, require_known_sources
 from commonpile.recipe.recipe import Recipe
-from commonpile.store.manifest import Result
+from commonpile.training.main_run import averaged_model, cool_down, evaluate, pretrain
 
 
 def steps(recipe: Recipe) -> Iterator[Step]:
@@ -21,7 +19,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
         "pretrain",
         "training",
         "The main run on the mixture, up to the cool-down.",
-        partial(_pretrain, recipe),
+        partial(pretrain, recipe),
         deps=data,
         settings={**run.outcome, "curriculum": run.curriculum, "main_steps": main_steps(recipe)},
         trains=True,
@@ -30,7 +28,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
         "cooldown",
         "training",
         "The run's last steps, on the cool-down mixture, as the learning rate falls to zero.",
-        partial(_cool_down, recipe),
+        partial(cool_down, recipe),
         deps=["pretrain", *data],
         settings={"steps": run.cooldown_steps, "checkpoints": run.averaged_checkpoints},
         trains=True,
@@ -39,7 +37,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
         "model",
         "training",
         "The mean of the cool-down's checkpoints, with its tokenizer.",
-        _average,
+        averaged_model,
         deps=["pretrain", "cooldown"],
         until="model",
     )
@@ -48,34 +46,6 @@ def steps(recipe: Recipe) -> Iterator[Step]:
         "evaluation",
         "training",
         "Bits per byte on the test split, before and after training.",
-        partial(_evaluate, recipe),
+        partial(evaluate, recipe),
         deps=["model", "tokenizer", "test_text"],
     )
-
-
-def _pretrain(recipe: Recipe, build: Build) -> Result:
-    from commonpile.training.main_run import pretrain
-
-    return pretrain(recipe, build)
-
-
-def _cool_down(recipe: Recipe, build: Build) -> Result:
-    from commonpile.training.main_run import cool_down
-
-    return cool_down(recipe, build)
-
-
-def _average(build: Build) -> Result:
-    from commonpile.training.main_run import averaged_model
-
-    return averaged_model(build)
-
-
-def _evaluate(recipe: Recipe, build: Build) -> Result:
-    from commonpile.evaluation.heldout import before_and_after
-    from commonpile.evaluation.passages import read_passages
-
-    passages = read_passages(build.store, build.input("test_text"))
-    tokenizer, files = build.input("tokenizer"), build.input("model")["files"]
-    scores = before_and_after(build.store, recipe.training, tokenizer, files, passages)
-    return Result(digest(scores), scores, scores)

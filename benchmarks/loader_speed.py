@@ -68,7 +68,8 @@ def measure(store: Store, documents: int, mean_tokens: int) -> str:
     started = time.process_time()
     steps_that_read(store, reading.model_dump(), names[-1], f"example.org/page/{documents - 1}")
     audit = time.process_time() - started
-    return f"| {mean_tokens} | {rate / 1e6:.1f}M | {first:.2f} s | {peak / 1e6:.0f} MB | {audit:.2f} s |"
+    cells = [f"{rate / 1e6:.1f}M", f"{first:.2f} s", f"{peak / 1e6:.0f} MB", f"{audit:.2f} s"]
+    return f"| {mean_tokens} | {' | '.join(cells)} |"
 
 
 def main() -> None:

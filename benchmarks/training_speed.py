@@ -5,7 +5,6 @@ python benchmarks/training_speed.py common-pile --probe --batch-size 64  # 1.7B,
 """
 
 import argparse
-import gc
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +14,7 @@ import torch
 
 from commonpile.recipe.loading import load_recipe
 from commonpile.recipe.training import RunSettings
-from commonpile.training.devices import accelerator, peak_flops, uses_bf16
+from commonpile.training.devices import accelerator, peak_flops, release_gpu_memory, uses_bf16
 from commonpile.training.loader import Vocabulary
 from commonpile.training.loop import micro_batch, take_step
 from commonpile.training.model import flops_per_token, initial_model
@@ -95,8 +94,7 @@ def main() -> None:
         mfu = f", MFU {rates[-1] * flops / peak:.1%}" if peak else ""
         print(f"{name}: {rates[-1]:,.0f} tokens/s{mfu}; ours is {rates[0] / rates[-1]:.2f}x")
         del model
-        gc.collect()
-        torch.cuda.empty_cache()
+        release_gpu_memory()
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ PASSAGE_CHARACTERS = 1024
 SCHEMA = pa.schema({"source": pa.string(), "id": pa.string(), "text": pa.string()})
 
 
-def held_out(build: Build, sources: Sequence[str], split: str, size: int) -> Result:
+def held_out(sources: Sequence[str], split: str, size: int, build: Build) -> Result:
     """About `size` bytes of a split, an equal part from each source that has enough."""
     from commonpile.corpus.kept import Corpus
 

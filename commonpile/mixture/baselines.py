@@ -7,12 +7,14 @@ import polars as pl
 from commonpile.corpus.chain import Chain
 from commonpile.corpus.filtering import filter_source
 from commonpile.corpus.kept import with_splits
+from commonpile.corpus.takedown_pass import taken_down
 from commonpile.corpus.verdicts import Survivors
 from commonpile.engine.build import Build
 from commonpile.recipe.corpus import Holdout
 from commonpile.rights.gate import Gate
-from commonpile.store.manifest import Result
-from commonpile.store.tables import put_table
+from commonpile.store.manifest import Json, Result
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table, put_table
 from commonpile.text.hashing import set_digest
 from commonpile.tokenization.sources import tokenize_sample
 
@@ -24,17 +26,28 @@ class NoGate(Gate):
         return batch.select("license", "evidence", reason=pl.lit(None, pl.String))
 
 
+class Untouched(Chain):
+    """Measures a shard's documents and writes no second copy of them."""
+
+    def filter_shard(self, store: Store, shard: str) -> Json:
+        return {"text": shard, "ledger": put_table(store, self.apply(get_table(store, shard))[1])}
+
+
 def baseline_text(source: str, build: Build) -> Result:
-    """Every readable document, in the form of a source's corpus, with nothing held out."""
+    """Every readable document that is not taken down, as a corpus with nothing held out."""
     store = build.store
-    read = filter_source(build, source, Chain(NoGate(), {}))[-1]
+    read = filter_source(build, source, Untouched(NoGate(), {}))[-1]
     state = {"sources": {source: store.put_json(read.content)}, "verdicts": {}}
     survivors = Survivors.load(store, state)
-    documents = with_splits(survivors.documents, Holdout(target=0, test=0))
+    removed = taken_down(build, survivors).drops["rank"]
+    standing = survivors.documents.filter(
+        ~pl.int_range(pl.len()).is_in(removed.cast(pl.Int64).implode())
+    )
+    documents = with_splits(standing, Holdout(target=0, test=0))
     return Result(
         set_digest(documents.select("id", "text_digest")),
         {"shards": survivors.shards, "documents": put_table(store, documents)},
-        {"documents": documents.height, "bytes": read.summary["bytes"]},
+        {"documents": documents.height, "taken_down": len(removed)},
     )
 
 

@@ -70,7 +70,7 @@ class RunSettings(Settings):
 
     model: ModelSettings = ModelSettings()
     seed: int = Field(0, ge=0, lt=2**32)
-    steps: int = Field(400, ge=1)
+    steps: int = Field(320, ge=1)
     batch_size: int = Field(16, ge=1)
     """Sequences in a step, over all devices."""
     learning_rate: float = Field(4e-3, gt=0, allow_inf_nan=False)
@@ -116,7 +116,7 @@ class RunSettings(Settings):
 
 
 class ProbeSettings(RunSettings):
-    steps: int = Field(60, ge=1)
+    steps: int = Field(50, ge=1)
     warmup_steps: int = Field(6, ge=0)
     schedule: Literal["constant", "cosine"] = "cosine"
     final_learning_rate: float = Field(4e-4, ge=0)
@@ -150,7 +150,7 @@ class Stage(Settings):
 
 class TrainingSettings(RunSettings):
     curriculum: tuple[Stage, ...] = ()
-    cooldown_steps: int = Field(100, ge=0)
+    cooldown_steps: int = Field(80, ge=0)
     """Further steps, over which the learning rate falls in a line to zero."""
     averaged_checkpoints: int = Field(2, ge=1)
     """The model is the mean of this many evenly spaced checkpoints of the cool-down."""

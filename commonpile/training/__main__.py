@@ -2,25 +2,31 @@
 
 import argparse
 import os
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
+
+import torch.distributed
 
 from commonpile.errors import CommonpileError
 from commonpile.training.job import RunFolder
 from commonpile.training.launch import exclusive
+from commonpile.training.loop import train
+from commonpile.training.parallel import Ranks
 
 
-def launched_as() -> tuple[int, int, int]:
-    """This process's rank, the number of ranks and the number of nodes."""
-    variables = os.environ
+def launched_as(variables: Mapping[str, str]) -> tuple[int, Ranks]:
+    """torchrun comes first, since srun may have started it."""
     if "LOCAL_WORLD_SIZE" in variables:
         total = int(variables["WORLD_SIZE"])
-        return int(variables["RANK"]), total, total // int(variables["LOCAL_WORLD_SIZE"])
+        return int(variables["RANK"]), Ranks(total, total // int(variables["LOCAL_WORLD_SIZE"]))
     if "SLURM_STEP_NUM_TASKS" in variables:
-        names = ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_NODES")
-        rank, total, nodes = (int(variables[name]) for name in names)
-        return rank, total, nodes
-    return 0, 1, 1
+        total, nodes = (
+            int(variables["SLURM_STEP_NUM_TASKS"]),
+            int(variables["SLURM_STEP_NUM_NODES"]),
+        )
+        return int(variables["SLURM_PROCID"]), Ranks(total, nodes, by_slurm=True)
+    return 0, Ranks()
 
 
 def main() -> None:
@@ -32,15 +38,10 @@ def main() -> None:
     if folder.outcome.exists():
         return
 
-    import torch.distributed
-
-    from commonpile.training.loop import train
-    from commonpile.training.parallel import Ranks
-
-    rank, total, nodes = launched_as()
+    rank, ranks = launched_as(os.environ)
     try:
         with exclusive(folder) if rank == 0 else nullcontext():
-            train(folder, Ranks(total, nodes))
+            train(folder, ranks)
     except CommonpileError as error:
         folder.failure.write_text(str(error))
         raise SystemExit(str(error)) from None

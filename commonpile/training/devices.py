@@ -1,5 +1,7 @@
 """What this machine can train on."""
 
+import gc
+
 import torch
 
 from commonpile.recipe.training import Hardware
@@ -11,6 +13,13 @@ def accelerator() -> str:
 
 def local_devices(hardware: Hardware) -> int:
     return hardware.devices or max(torch.cuda.device_count(), 1)
+
+
+def release_gpu_memory() -> None:
+    """Returns what an earlier run or evaluation in this process still holds."""
+    if torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def uses_bf16(hardware: Hardware) -> bool:

@@ -28,8 +28,9 @@ def launch(name: str, folder: RunFolder, hardware: Hardware) -> None:
     if hardware.launcher:
         return _run(name, folder, [*hardware.launcher, sys.executable, *worker])
 
-    from commonpile.training.devices import local_devices
+    from commonpile.training.devices import local_devices, release_gpu_memory
 
+    release_gpu_memory()
     if (devices := local_devices(hardware)) > 1:
         torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
         local = ["--local-addr=127.0.0.1", f"--nproc-per-node={devices}"]
@@ -67,10 +68,11 @@ def _run(name: str, folder: RunFolder, command: Sequence[str]) -> None:
         # On SIGTERM launchers stop their ranks. On the SIGKILL of `subprocess.run` they cannot.
         process.terminate()
         process.wait()
+    if folder.outcome.exists():
+        return
     if folder.failure.exists():
         raise CommonpileError(folder.failure.read_text())
-    if not folder.outcome.exists():
-        raise CommonpileError(
-            f"{name} has not finished: `{shlex.join(command)}` ended with status {status}. "
-            "Run again to resume from the last checkpoint."
-        )
+    raise CommonpileError(
+        f"{name} has not finished: `{shlex.join(command)}` ended with status {status}. "
+        "Run again to resume from the last checkpoint."
+    )

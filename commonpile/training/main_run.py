@@ -1,7 +1,8 @@
-"""The main run, from the mixture to the averaged model."""
+"""The main run, from the mixture to the averaged model and its held-out score."""
 
 from commonpile.digests import digest
 from commonpile.engine.build import Build
+from commonpile.evaluation.passages import read_passages
 from commonpile.mixture.mixing import main_steps, stages_of
 from commonpile.recipe.recipe import Recipe
 from commonpile.store.manifest import Json, Result
@@ -41,6 +42,15 @@ def averaged_model(build: Build) -> Result:
         {"averaged_steps": [int(step) for step in kept]},
         {"folder": str(folder)},
     )
+
+
+def evaluate(recipe: Recipe, build: Build) -> Result:
+    from commonpile.evaluation.heldout import before_and_after
+
+    passages = read_passages(build.store, build.input("test_text"))
+    tokenizer, files = build.input("tokenizer"), build.input("model")["files"]
+    scores = before_and_after(build.store, recipe.training, tokenizer, files, passages)
+    return Result(digest(scores), scores, scores)
 
 
 def pretraining_cap(recipe: Recipe, mixture: Json) -> float | None:

@@ -9,7 +9,11 @@ from typing import Any
 import torch
 from lightning.fabric import Fabric
 from lightning.fabric.plugins import MixedPrecision, Precision
-from lightning.fabric.plugins.environments import LightningEnvironment
+from lightning.fabric.plugins.environments import (
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from lightning.fabric.strategies import ModelParallelStrategy
 from transformers import PreTrainedModel
 
@@ -30,6 +34,7 @@ class Ranks:
 
     total: int = 1
     nodes: int = 1
+    by_slurm: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,9 @@ class Learner:
 
 
 def start_fabric(hardware: Hardware, ranks: Ranks) -> Fabric:
+    """Names the environment: Lightning's guess is wrong in some Slurm jobs."""
     bf16 = uses_bf16(hardware)
     if ranks.total == 1:
-        # The environment is named, or Lightning would take a Slurm job's other tasks for ours.
         precision = MixedPrecision("bf16-mixed", accelerator()) if bf16 else Precision()
         return Fabric(
             accelerator=accelerator(), devices=1, plugins=[LightningEnvironment(), precision]
@@ -51,13 +56,15 @@ def start_fabric(hardware: Hardware, ranks: Ranks) -> Fabric:
     strategy = ModelParallelStrategy(
         partial(_shard, bf16=bf16), ranks.total, tensor_parallel_size=1, timeout=PATIENCE
     )
-    # FSDP casts the weights itself, so Lightning's autocast stays off.
+    environment = (
+        SLURMEnvironment(auto_requeue=False) if ranks.by_slurm else TorchElasticEnvironment()
+    )
     fabric = Fabric(
         accelerator=accelerator(),
         strategy=strategy,
         devices=ranks.total // ranks.nodes,
         num_nodes=ranks.nodes,
-        precision="32-true",
+        plugins=[environment, Precision()],  # FSDP casts the weights itself
     )
     fabric.launch()
     return fabric
@@ -72,6 +79,7 @@ def prepare(fabric: Fabric, model: PreTrainedModel, run: RunSettings) -> Learner
     if hardware.activation_checkpointing:
         model.gradient_checkpointing_enable({"use_reentrant": False})
     if compiled:
+        torch.compiler.reset()  # or earlier runs in this process count against its recompile limit
         for block in blocks(model):
             block.compile()
     placed = fabric.setup_module(loss)

@@ -16,6 +16,7 @@ from commonpile.errors import CommonpileError
 from commonpile.evaluation import suites
 from commonpile.evaluation.passages import read_passages, sample_passages
 from commonpile.recipe.loading import recipe_from_table
+from commonpile.rights.takedowns import Register
 from commonpile.store.store import Store
 from commonpile.training import runs
 from commonpile.training.reading import steps_that_read
@@ -163,7 +164,7 @@ def test_a_tiny_recipe_with_an_empty_source_and_nothing_held_out(tmp_path, store
 
 
 def test_ablations_are_compared_and_a_baseline_reaches_nothing_else(tmp_path, store, launched):
-    write_source(tmp_path, "web", ["zip", "zap"])
+    write_source(tmp_path, "web", ["zip", "zap", "fizz", "buzz"])
     ablations = {
         "same": {"size": "main"},
         "last": {"size": "main", "averaged": False},
@@ -172,6 +173,7 @@ def test_ablations_are_compared_and_a_baseline_reaches_nothing_else(tmp_path, st
         "web": {"baseline": {"path": "web.jsonl"}},
     }
     recipe = recipe_in(tmp_path, ablations=ablations, mixture={"strategy": "uniform"})
+    Register(store).add("id", "web-7")
     assets = built(recipe, store)
     assert launched == ["pretrain", "cooldown", "staged", "staged-cooldown", "no_junk", "web"]
     contents = {name: store.content(assets[f"ablation/{name}"]) for name in ablations}
@@ -188,7 +190,7 @@ def test_ablations_are_compared_and_a_baseline_reaches_nothing_else(tmp_path, st
     steps = steps_of(recipe)
     others = [step for step in steps if step.group not in ("ablations", "baselines")]
     assert all(step.group != "baselines" for step in with_ancestors(steps, others))
-    assert assets["baseline/web/text"].summary["documents"] == 40
+    assert assets["baseline/web/text"].summary == {"documents": 39, "taken_down": 1}
 
 
 @pytest.mark.parametrize(

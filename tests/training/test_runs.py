@@ -1,4 +1,5 @@
 import math
+import socket
 import subprocess
 import sys
 
@@ -158,6 +159,21 @@ def test_a_run_started_by_hand_reports_back_and_needs_no_polars_or_dagster(store
     subprocess.run([sys.executable, "-c", worker, prepared_folder(store).path], check=True)
     result = trainer.pretrain("run", run, STAGES, keep_state=True)
     assert distance(weights(store, result.content["files"]), reference[1]) < 1e-6
+
+
+def test_two_ranks_started_as_slurm_tasks_give_the_losses_of_one(store, reference):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    srun = (
+        f"export MASTER_ADDR=127.0.0.1 MASTER_PORT={port} "
+        "SLURM_JOB_NAME=interactive SLURM_NODEID=0 "
+        "SLURM_NTASKS=2 SLURM_NTASKS_PER_NODE=2 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NUM_NODES=1; "
+        'for task in 0 1; do SLURM_PROCID=$task SLURM_LOCALID=$task "$@" & done; wait'
+    )
+    run = tiny_run(hardware={"launcher": ["sh", "-c", srun, "srun"]})
+    result = trainer_for(store).pretrain("run", run, STAGES)
+    assert losses(result) == pytest.approx(losses(reference[0]), abs=2e-4)
+    assert distance(weights(store, result.content["files"]), reference[1]) < 1e-4
 
 
 def test_a_launcher_that_fails_is_named(store):
