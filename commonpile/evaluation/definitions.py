@@ -157,5 +157,5 @@ def _prepare_ifeval() -> None:
     except LookupError:
         raise CommonpileError(
             "Scoring ifeval needs NLTK's sentence splitter. Run `python -m nltk.downloader "
-            "punkt_tab`, or set `benchmarks.ifeval.score = false`."
+            "punkt_tab`. To only keep it out of the corpus, set `benchmarks.ifeval.score = false`."
         ) from None

@@ -32,6 +32,8 @@ def score_model(store: Store, model: Json, recipe: Recipe) -> Result:
             for step in sorted(model["checkpoints"], key=int)
         }
         summary["learning_curves_table"] = curve_table(content["curves"])
+    if recipe.evaluation.limit:
+        summary["items_per_task"] = recipe.evaluation.limit
     if unscored:
         summary["not_scored"] = f"{', '.join(sorted(unscored))}: `evaluation.run_code` is not set"
     return Result(digest(content), content, summary)

@@ -1,5 +1,6 @@
 """lm-eval's transformers model, computing shared prompts once and only the logits it needs."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
@@ -42,20 +43,20 @@ class Scorer(HFLM):
                 f"Cannot load the model {model}: {str(error).splitlines()[0]}\nGive a Hub id, or "
                 "a folder with a causal model's config.json, .safetensors weights and tokenizer."
             ) from None
-        super().__init__(network.to(device), tokenizer=tokenizer, batch_size=batch_size)  # type: ignore[arg-type]
+        super().__init__(network.to(device), tokenizer=tokenizer, batch_size=batch_size)
         self.branching = self.config.model_type in _BRANCHING_MODELS
-        self.tok_encode = lru_cache(64)(self.tok_encode)  # type: ignore[method-assign]
+        self.tok_encode = lru_cache(64)(super().tok_encode)  # each answer repeats its context
 
     def loglikelihood(self, requests: list[Instance], disable_tqdm: bool = True) -> Any:
         return super().loglikelihood(requests, disable_tqdm)
 
-    def generate_until(self, requests: list[Instance], disable_tqdm: bool | None = None) -> Any:
+    def generate_until(self, requests: list[Instance], disable_tqdm: bool = False) -> Any:
         """A model with a short context keeps half of it for the prompt."""
         for request in requests:
             options = request.args[1]
             wanted = options.get("max_gen_toks", self.max_gen_toks)
             options["max_gen_toks"] = min(wanted, self.max_length // 2)
-        return super().generate_until(requests, disable_tqdm)
+        return super().generate_until(requests, disable_tqdm or not sys.stderr.isatty())
 
     @torch.inference_mode()
     def _loglikelihood_tokens(self, requests: list[Request], **_: Any) -> list[tuple[float, bool]]:
@@ -118,6 +119,8 @@ class Scorer(HFLM):
             logits = self.model(**inputs, use_cache=False).logits[0]
         scores = logits.log_softmax(-1, dtype=torch.float32)
         chosen = scores[place_of, tokens]
+        if chosen.isnan().any():  # lm-eval would take each first answer, and report a score
+            raise CommonpileError("The model's outputs are not numbers. Check its weights.")
         return chosen.tolist(), (chosen == scores.amax(-1)[place_of]).tolist()
 
 

@@ -53,7 +53,7 @@ def tasks_named(names: Iterable[str]) -> dict[str, Task]:
     known = {name: Task((name,)) for name in BENCHMARKS}
     for suite, tasks in SUITES.items():
         known |= {f"{name}:{suite}": task for name, task in tasks.items()}
-    chosen = {}
+    chosen: dict[str, Task] = {}
     for name in names:
         if name not in known and name not in SUITES:
             raise CommonpileError(

@@ -70,7 +70,11 @@ class Transfer:
         return headers
 
     def _receive(self, response: httpx.Response) -> None:
-        total = self._resume(response) if response.status_code == 206 else self._restart(response)
+        total = None
+        if response.status_code == 206:
+            total = self._resume(response)
+        else:
+            self._restart(response)
         chunks = response.iter_bytes() if self._is_encoded(response) else response.iter_raw()
         with self.partial.open("ab") as file:
             for chunk in chunks:

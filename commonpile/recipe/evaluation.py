@@ -15,7 +15,7 @@ class BenchmarkSettings(Settings):
     shots_path: Location | None = None
     """Examples for few-shot prompts, where `path` holds none."""
     score: bool = True
-    """False keeps the benchmark out of the corpus without scoring it."""
+    """False keeps the benchmark out of the corpus without scoring it, unless a suite has it."""
 
 
 class EvaluationSettings(Settings):

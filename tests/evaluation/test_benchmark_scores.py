@@ -211,6 +211,13 @@ def test_an_incomplete_model_is_refused(tmp_path, missing):
         Scorer(tmp_path)
 
 
+def test_a_diverged_model_gets_no_score(model):
+    scorer = Scorer(model)
+    scorer.model.lm_head.weight.data.fill_(float("nan"))
+    with pytest.raises(CommonpileError, match="not numbers"):
+        scorer.loglikelihood([Instance("loglikelihood", {}, ("Rain is", " wet"), 0)])
+
+
 def test_the_command(model, recipe):
     path = recipe.folder / "recipe.toml"
     path.write_text('[benchmarks.piqa]\npath = "piqa"')
