@@ -1,4 +1,4 @@
-"""arXiv's records of its papers: OAI-PMH replies (arXiv, arXivRaw, oai_dc) and the JSON snapshot."""
+"""arXiv's records of its papers: OAI-PMH replies in any format, and the JSON snapshot."""
 
 import re
 from collections.abc import Iterator

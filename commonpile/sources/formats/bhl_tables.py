@@ -1,4 +1,4 @@
-"""The Biodiversity Heritage Library's records of its items, and what their free text says of rights."""
+"""The Biodiversity Heritage Library's records of its items, with their rights in free text."""
 
 import re
 from collections import defaultdict
@@ -21,10 +21,10 @@ _ITEM_FIELDS = ("TitleID", "Year", "CopyrightStatus", "RightsStatement", "Licens
 _PUBLIC_DOMAIN = re.compile(
     r"(?:copyright status )?(?:(?:this item is )?in (?:the )?)?public domain\b"
     r"|not in copyright\b|nic$|out of copyright$|copyright expired$|no copyright$"
-    r"|no known copyright\b|the contributing institution believes that this item is not in copyright"
+    r"|no known copyright\b|the contributing institution believes .{1,20} is not in copyright"
     r"|the [a-z ]{1,40} (?:unaware of any|knows of no) (?:possible )?copyright restrictions"
     r"|copyright either not claimed or not renewed item is in the public domain"
-    r"|public records and public information .{1,300} considers this item to be in the public domain"
+    r"|public records and public information .{1,300} item to be in the public domain"
 )
 _DOUBT = re.compile(
     r"(?<!not )\bin copyright|\b(?:except|only|but|unless|assumed|rights reserved)\b"

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from commonpile.rights.parsing import to_spdx
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.delimited import rows_of
+from commonpile.sources.formats.licence_statements import is_open
 from commonpile.sources.formats.oai import live_records, parse_reply
 from commonpile.sources.formats.plain_text import read_bytes
 from commonpile.sources.formats.tagged_text import one_line, text_at
@@ -26,6 +27,10 @@ class Book(NamedTuple):
     is_english: bool
     is_chapter: bool
     downloads: list[str]
+
+    @property
+    def is_open(self) -> bool:
+        return is_open(self.license)
 
     @property
     def file_stem(self) -> str:

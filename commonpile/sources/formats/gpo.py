@@ -27,6 +27,7 @@ _FURNITURE = re.compile(r"[-=_]{10,}|\[FR Doc\. .*\]|BILLING CODE .*")
 _COLUMNS = re.compile(r"\S {3}|\.{4}")
 _BLANK_LINES = re.compile(r"\n\n\n+")
 _FULL_LINE = 50
+_CENTRED = 40
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def read_page(content: bytes, is_html: bool = True) -> Page:
         len(lines),
     )
     body = _BLANK_LINES.sub("\n\n", _unwrapped(lines[start:])).strip()
-    return Page(title, body, " ".join(lines[:start]).strip())
+    return Page(title, body.replace("``", "“").replace("''", "”"), " ".join(lines[:start]).strip())
 
 
 def _unwrapped(lines: list[str]) -> str:
@@ -78,19 +79,20 @@ def _unwrapped(lines: list[str]) -> str:
             parts.append(words if is_hyphenated else f" {words}")
         else:
             parts.append("\n" + (line.rstrip() if is_table else words))
-        open_line = line if len(line) >= _FULL_LINE and not is_table else ""
+        open_line = line if words and not is_table else ""
     return "".join(parts)
 
 
 def _continues(previous: str, line: str) -> bool:
     """Paragraphs begin indented, and the typesetter leaves a space where it wraps a line."""
+    if len(previous) < _FULL_LINE or previous.startswith(" " * _CENTRED):
+        return line[0].islower()  # a page ended early
     if not line.startswith(" "):
         return previous.endswith(" ") or not previous.endswith((".", ":")) or len(previous) > 64
     indent, before = (len(text) - len(text.lstrip()) for text in (line, previous))
     is_new_item = line.lstrip().startswith(("(", "``("))
     return (
         line[indent].islower()
-        or (indent < before
-        and not is_new_item)
+        or (indent < before and not is_new_item)
         or (previous.endswith(" ") and indent == before and not is_new_item)
     )

@@ -9,7 +9,7 @@ from commonpile.sources.formats.delimited import TABS, rows_of
 FIRST_YEAR_IN_COPYRIGHT = 1929
 
 _FILE = re.compile(r"(?:^|/)hathi_(full|upd)_(\d{8})\.txt")
-_COLUMNS = (
+COLUMNS = (
     *("htid", "access", "rights", "ht_bib_key", "description", "source", "source_bib_num"),
     *("oclc_num", "isbn", "issn", "lccn", "title", "imprint", "rights_reason_code"),
     *("rights_timestamp", "us_gov_doc_flag", "rights_date_used", "pub_place", "lang", "bib_fmt"),
@@ -30,7 +30,7 @@ def current(names: Iterable[str]) -> list[str]:
 
 def volumes(name: str, path: Path) -> Iterator[tuple[str, Volume]]:
     """By their ARK. The Internet Archive's scans have one, and the others cannot be fetched."""
-    for row in rows_of(path, _COLUMNS, **TABS):
+    for row in rows_of(path, COLUMNS, **TABS):
         if ark := row["htid"].partition(".ark:")[2]:
             yield f"ark:{ark}", {column: row[column].strip() for column in _KEPT}
 

@@ -88,6 +88,8 @@ def _text(part: Element) -> str:
             etree.strip_elements(alternatives, _MATH)
     for reference in part.iterfind(".//sup/xref[@ref-type='bibr']/.."):
         reference.tag = "citation-marks"
+    for roles in part.iterfind(".//fn[@fn-type='con']"):  # meaningless without the authors' names
+        roles.tag = "contrib-group"
     return _JATS.text_of(part)
 
 
@@ -138,6 +140,7 @@ _JATS = tagged.Vocabulary(
         "sup": tagged.superscript,
         "sub": tagged.subscript,
         "citation-marks": lambda element: f"[{one_line(element).strip('[]')}]",
+        **dict.fromkeys(("element-citation", "name"), lambda element: " ".join(element.itertext())),
         "break": tagged.line_break,
         "verse-line": tagged.line,
         "term": lambda element: f"{raw_text(element)}: ",

@@ -25,7 +25,12 @@ LINE_BREAKS = frozenset(
         "UNTIL Require REQUIRE Ensure ENSURE Return RETURN"
     )
 )
-SPACES = frozenset(_commands(", ; : quad qquad hfill and And AND enspace space") + ["\\ ", "\\\n"])
+SPACES = frozenset([*_commands(", ; : quad qquad hfill enspace space"), "\\ ", "\\\n"])
+NAME_SEPARATORS = {
+    **dict.fromkeys(_commands("and And AND"), "\\par"),
+    **dict.fromkeys(_commands("quad qquad hfill"), ","),
+}
+CELLS = frozenset(_commands("makecell shortstack thead"))
 LENGTHS = frozenset(
     _commands(
         "vskip hskip kern baselineskip parindent parskip tabcolsep itemsep arraycolsep looseness "
@@ -39,12 +44,13 @@ SKIPPED_ARGUMENTS = {
             "documentclass usepackage includegraphics epsfig psfig epsfbox plotone vspace hspace "
             "bibliography bibliographystyle pagestyle thispagestyle pagenumbering color textcolor "
             "colorbox cellcolor rowcolor scalebox rotatebox raisebox parbox cline hhline index "
-            "author address affiliation affil institute email ead thanks date pacs preprint "
+            "address affiliation affil institute email ead thanks date pacs preprint "
             "titlerunning authorrunning shorttitle shortauthors markright nocite phantom todo "
             "hphantom vphantom hypersetup captionsetup graphicspath lstset tikzset stepcounter "
             "refstepcounter linespread subjclass cortext fntext corref fnref fancyhead fancyfoot "
             "theoremstyle newlength newcounter setstretch printbibliography icmlauthorlist "
-            "fontfamily hyperlink hypertarget noalign altaffiliation orcid IEEEauthorblockA"
+            "fontfamily hyperlink hypertarget noalign altaffiliation orcid IEEEauthorblockA "
+            "arrayrulecolor Thanks inst"
         ),
         1,
     ),

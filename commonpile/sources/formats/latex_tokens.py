@@ -10,13 +10,15 @@ MAX_GROWTH = 40
 """How many times its own length a document may grow to, by macros and repeated inputs."""
 
 BLANK_LINE = "\\par"
+END = "\0"
+"""Follows tokens that are pushed back to be written on their own."""
 _VERBATIM = r"verbatim\*?|Verbatim|lstlisting|minted|comment|filecontents\*?"
 _TOKEN = re.compile(
     r"[^\\{}\[\]$&~#%\n]+(?:\n(?![ \t]*\n)[^\\{}\[\]$&~#%\n]*)*"
     rf"|\\begin\{{({_VERBATIM})\}}(?s:.*?)(?:\\end\{{\1\}}|\Z)"
     r"|\\(?:verb\*?|lstinline)([^a-zA-Z\s\[{]).{0,500}?\2"
     r"|\\(?:url|href)\{[^{}]{0,2000}\}"
-    r"|\\[a-zA-Z]+|\\(?s:.)|%.*(?:\n(?![ \t]*\n)[ \t]*|(?=\n)|\Z)|\n(?:[ \t]*\n)+|#+\d|(?s:.)"
+    r"|\\[a-zA-Z]+|\\(?s:.)|%.*(?:\n(?![ \t]*\n)[ \t]*|(?=\n)|\Z)|\n(?:[ \t]*\n)+|#{1,4}\d|(?s:.)"
 )
 _BLANK = re.compile(r"\n[ \t]*\n")
 _COMMANDS = {"\\newcommand", "\\renewcommand", "\\providecommand", "\\DeclareRobustCommand"}
@@ -37,7 +39,7 @@ class _Macro(NamedTuple):
 def tokenize(source: str) -> list[str]:
     return [
         BLANK_LINE if token[0] == "\n" and _BLANK.match(token) else token
-        for match in _TOKEN.finditer(source)
+        for match in _TOKEN.finditer(source.replace("\0", ""))
         if (token := match[0])[0] != "%"
     ]
 
@@ -97,13 +99,13 @@ class Tokens:
         while self._stack and not (self._stack.pop() == "\\end" and self.name() == name):
             pass
 
-    def has_group(self) -> bool:
-        return self._stack[-1:] == ["{"]
+    def is_next(self, token: str) -> bool:
+        return self._stack[-1:] == [token]
 
     def argument(self) -> list[str]:
         """A group's tokens, or else one command or character, unexpanded."""
         self._skip_space()
-        token = self._stack.pop() if self._stack and self._stack[-1] != "}" else ""
+        token = self._stack.pop() if self._stack and self._stack[-1] not in ("}", END) else ""
         if token != "{":
             if token[:1] in ("", "\\", "#"):
                 return [token] if token else []
@@ -173,7 +175,7 @@ class Tokens:
 
     def _define_primitive(self) -> None:
         name, parameters = self.name(), []
-        while self._stack and not self.has_group() and len(parameters) < _LOOKAHEAD:
+        while self._stack and not self.is_next("{") and len(parameters) < _LOOKAHEAD:
             parameters.append(self._stack.pop())
         body, parameters = self.argument(), [token for token in parameters if token.strip()]
         if all(token.startswith("#") for token in parameters):
@@ -208,7 +210,7 @@ class Tokens:
 
     def _input(self) -> None:
         self._skip_space()
-        if self.has_group() or not self._stack:
+        if self.is_next("{") or not self._stack:
             name = self.name()
         else:
             name = self._stack[-1].split(maxsplit=1)[0]

@@ -33,20 +33,22 @@ _PAPER = tagged.Vocabulary(
 )
 
 
-def read_latexml(content: bytes) -> tuple[str, str]:
-    """The paper's text, and the line in which arXiv's page gives its licence."""
+def read_latexml(content: bytes) -> tuple[str, list[str], str]:
+    """The paper's text, its authors, and the line in which arXiv's page gives its licence."""
     page = tagged.parse_html(decode_text(content))
     papers = page.xpath("//*[contains(@class, 'ltx_document')]")
     if not papers:
         raise UnreadableRecordError("not a paper converted by LaTeXML")
     licence = one_line(page.find(".//*[@id='license-tr']"))
+    people = papers[0].iterfind(".//*[@class='ltx_personname']")
+    authors = [name for person in people if (name := " ".join((person.text or "").split()))]
     for element in papers[0].iterfind(".//*[@class]"):
         classes = element.get("class").split()
         element.tag = next((_TAGS[name] for name in classes if name in _TAGS), element.tag)
         if "mjx-math" in classes:
             element.tag = "math"
             element.set("alttext", element.get("aria-label", ""))
-    return _PAPER.text_of(papers[0]), licence
+    return _PAPER.text_of(papers[0]), [name for name in authors if "@" not in name], licence
 
 
 def _cells(row: Element) -> str:

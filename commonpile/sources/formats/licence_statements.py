@@ -2,47 +2,55 @@
 
 import re
 
-from commonpile.rights.parsing import to_spdx
+from commonpile.rights.parsing import parse, to_spdx
+from commonpile.rights.policy import admits
 
 _TERMS = (
     r"(?:[ ,-]{0,3}(?:non?[ -]?commercial|no[ -]?deriv(?:ative works|atives|s)|share[ -]?alike))"
 )
 _MENTION = re.compile(
     r"creativecommons\.org/ ?(?:licenses|publicdomain)/ ?[a-z]+(?:- ?[a-z]{2}\b){0,2}(?:/ ?\d\.\d)?"
-    rf"|creative commons[ :-]{{1,3}}(?:licen[cs]e[ :]{{1,2}})?attribution{_TERMS}{{0,2}}(?: \d\.\d)?"
+    r"|creative commons[ :-]{1,3}(?:licen[cs]e[ :]{1,2})?"
+    rf"attribution{_TERMS}{{0,2}}(?: \d\.\d)?"
     r"|\bcc[ -]?by(?:[ -](?:nc|nd|sa)){0,2}\b(?:[ -]\d\.\d)?|\bcc0\b"
+    r"|creative commons (?:public domain (?:declaration|dedication)|zero)"
 )
 _RESTRICTION = re.compile(
     r"(?<!commercial and )(?<!commercial or )(?:non[ -]?commercial|no[ -]?deriv\w+)"
     r"|not (?:be )?used? (?:\w+ )?for commercial"
 )
-_DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
+_DASHES = re.compile("[‐‑‒–—−]")
 
 _WORK = (
     r"(?:work|e?-?book|volume|title|article|paper|preprint|manuscript|chapter|publication"
     r"|monograph|edition|text)s?"
 )
 _GRANTED = r"(?:licen[cs]ed|published|distributed|released|(?:made )?available)"
-_UNDER = r" (?:[\w-]+ ){0,6}?under\b"
+_UNDER = rf"(?:{_GRANTED}\s(?:[\w-]+\s){{0,6}}?under|subject\sto)\b"
 # Its subject is the work itself, or, on a copyright page, there is none.
 _STATEMENT = re.compile(
-    rf"\b(?:this(?: is an?)?|the (?=book|text|work))\s?(?:[\w-]+ ){{0,2}}{_WORK}\b[^.]{{0,120}}?"
-    rf"\b(?:{_GRANTED}{_UNDER}|subject to)"
-    rf"|(?:^|(?<=[.©] ))(?:{_WORK} )?{_GRANTED}{_UNDER}"
-    rf"|^(?:this {_WORK}|(?:open access )?licen[cs]e ?:)",
+    rf"\b(?P<subject>this(?:\sis\san?)?|the(?=\s(?:book|text)))\s(?:[\w-]+\s){{0,2}}{_WORK}\b"
+    rf"(?:[^.]{{0,120}}?\b(?:is|are)\s(?:[\w-]+\s){{0,3}}?|,?\s){_UNDER}"
+    rf"|(?:^|(?<=\. ))(?:(?:{_WORK}\s)?{_UNDER}|licen[cs]e ?:)",
     re.MULTILINE,
 )
 _CREDIT = re.compile(
     r"\b(?:cover|images?|photo\w*|fig(?:ure)?s?|illustrations?|maps?|icons?|fonts?|data(?:sets?)?"
     r"|code|software|source:|adapted|reproduced|reprinted|originally|previously|wikimedia|flickr"
-    r"|not)\b"
+    r"|not|that|whether)\b"
 )
 _REACH = 300
 
 
+def is_open(statement: str | None) -> bool:
+    """For listings, to spare downloads that the gate would reject."""
+    licence = parse(statement or "")
+    return licence is not None and admits(licence)
+
+
 def licence_named_in(prose: str) -> str | None:
-    """The first licence named, with any other that is stricter. Prose must be about one work."""
-    text = " ".join(prose.lower().translate(_DASHES).split())
+    """The strictest licence named, or else the first. Prose must be about one work."""
+    text = " ".join(_DASHES.sub("-", prose.lower()).split())
     named = [_identify(mention[0]) for mention in _MENTION.finditer(text)]
     if not named:
         return None
@@ -56,20 +64,18 @@ def licence_named_in(prose: str) -> str | None:
 
 def own_licence(text: str) -> tuple[str, str] | None:
     """The licence that a work states for itself, and the statement. Credits do not count."""
-    plain = text.lower().translate(_DASHES)
+    plain = _DASHES.sub("-", text.lower())
     flowing = plain.replace("\n", " ")
     statements = []
     for mention in _MENTION.finditer(flowing):
-        start = max(0, mention.start() - _REACH)
-        *_, opening = None, *_STATEMENT.finditer(plain[start : mention.start()].replace("\n", " "))
-        *_, line_opening = None, *_STATEMENT.finditer(plain, start, mention.start())
-        if found := opening or line_opening:
-            begin = start + found.start() if opening else found.start()
-            lead = "" if "this" in found[0] else _lead(plain, begin)
-            between = flowing[begin : mention.start()]
+        openings = [*_STATEMENT.finditer(plain, max(0, mention.start() - _REACH), mention.start())]
+        if openings:
+            start = openings[-1].start()
+            lead = "" if openings[-1]["subject"] else _lead(plain, start)
+            between = flowing[start : mention.start()]
             if not _CREDIT.search(lead + between) and ". " not in between:
-                sentence = flowing[mention.end() : mention.end() + _REACH].partition(". ")[0]
-                statements.append(" ".join((between + mention[0] + sentence).split()))
+                rest = flowing[mention.end() : mention.end() + _REACH].partition(". ")[0]
+                statements.append(" ".join((between + mention[0] + rest).split()))
     licence = licence_named_in(". ".join(statements))
     return (licence, statements[0]) if licence else None
 
@@ -80,6 +86,8 @@ def _lead(text: str, position: int) -> str:
 
 
 def _identify(mention: str) -> str:
+    if mention.endswith(("declaration", "dedication", "zero")):
+        return "LicenseRef-PublicDomain"
     if mention.startswith("creativecommons.org"):
         mention = "https://" + mention.replace(" ", "")
     else:

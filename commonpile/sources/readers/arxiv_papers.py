@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from commonpile.documents import Document
-from commonpile.rights.parsing import parse
-from commonpile.rights.policy import admits
 from commonpile.sources.formats import arxiv_metadata
 from commonpile.sources.formats.archives import members, without_compression
 from commonpile.sources.formats.arxiv_metadata import Paper
+from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.eprint import tex_sources
-from commonpile.sources.formats.latex import latex_to_text, main_file, page_footers
+from commonpile.sources.formats.latex import main_file, page_footers, read_latex
 from commonpile.sources.formats.latexml import read_latexml
-from commonpile.sources.formats.licence_statements import own_licence
+from commonpile.sources.formats.licence_statements import is_open, own_licence
 from commonpile.sources.formats.oai import live_records
 from commonpile.sources.formats.pdf import pdf_to_text
 from commonpile.sources.formats.plain_text import decode_text, read_bytes
@@ -54,7 +53,7 @@ class ArxivPapers(Reader):
             yield file
             for record in live_records(page):
                 paper = arxiv_metadata.harvested(record)
-                if (licence := parse(paper.license or "")) and admits(licence):
+                if is_open(paper.license):
                     name, url = paper.id.replace("/", ""), f"{self.eprint_url}/{paper.id}"
                     revised = record.findtext(".//{*}updated") or paper.submitted
                     yield RemoteFile(f"eprints/{name}.gz", url, revision=revised, crawled=True)
@@ -86,23 +85,25 @@ class ArxivPapers(Reader):
             document.authors, document.created = paper.authors, paper.submitted
             document.metadata = {"categories": paper.categories}
         try:
-            document.text, margins = _text(kind, content, paper and paper.title)
+            document.text, authors, margins = _read(kind, content, paper and paper.title)
         except UnreadableRecordError as error:
-            document.refusal, margins = str(error), ""  # withdrawn, scanned, or only PostScript
+            document.refusal = str(error)  # withdrawn, scanned, or only PostScript
+            authors, margins = [], ""
         if not paper:
+            document.authors, document.created = authors, _month_of(paper_id)
             document.license, document.evidence = _stated(document.text, margins, is_table_missing)
         yield document
 
 
-def _text(kind: str, content: Any, title: str | None) -> tuple[str, str]:
-    """The text, and what the margins of its pages say."""
+def _read(kind: str, content: Any, title: str | None) -> tuple[str, list[str], str]:
+    """The text, its authors, and what the margins of its pages say."""
     if kind == "html":
         return read_latexml(content)
     if kind != "tex" and content.startswith(b"%PDF-"):
-        return pdf_to_text(content), ""
+        return pdf_to_text(content), [], ""
     sources = content if kind == "tex" else tex_sources(content)
     main = main_file(sources)
-    return latex_to_text(main, sources, title), page_footers(sources[main])
+    return *read_latex(main, sources, title), page_footers(sources[main])
 
 
 def _stated(text: str, margins: str, is_table_missing: bool) -> tuple[str | None, str]:
@@ -116,6 +117,12 @@ def _stated(text: str, margins: str, is_table_missing: bool) -> tuple[str | None
 def _id_of(name: str) -> str | None:
     match = _ID.search(name)
     return match and (match["new"] or f"{match['archive']}/{match['old']}")
+
+
+def _month_of(paper_id: str) -> str | None:
+    """An id begins with the year and month of submission. arXiv began in 1991."""
+    match = re.fullmatch(r"(?:[a-z-]+/)?(\d\d)(\d\d)[\d.]{3,6}", paper_id)
+    return match and iso_date(f"{19 if match[1] >= '91' else 20}{match[1]}-{match[2]}")
 
 
 def _kind(name: str) -> str | None:

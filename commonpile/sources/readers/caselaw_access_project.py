@@ -11,22 +11,23 @@ from commonpile.sources.formats import courtlistener
 from commonpile.sources.formats.archives import is_archive, without_compression
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.json_lines import json_object
+from commonpile.sources.formats.plain_text import decode_text
 from commonpile.sources.formats.side_table import SideTable
 from commonpile.sources.listings.api_replies import expecting
 from commonpile.sources.listings.buckets import bucket_files
-from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
+from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
 _OPINIONS = re.compile(r"(?:^|/)opinions(?:-[\d-]+)?\.csv$")
 _CLUSTERS = re.compile(r"(?:^|/)opinion-clusters(?:-[\d-]+)?\.csv$")
-_CAP_URL = "https://static.case.law"
+_CAP_TERMS = "the Caselaw Access Project's terms put its data under CC0"
 
 
 class CaselawAccessProject(Reader):
     expects = "CAP's cases (.json, or a volume's .zip) or CourtListener's opinions-<date>.csv.bz2"
 
-    base_url: str = _CAP_URL
+    base_url: str = "https://static.case.law"
     courtlistener_url: str = "https://com-courtlistener-storage.s3.us-west-2.amazonaws.com"
     collections: tuple[Literal["cap", "courtlistener"], ...] = ("cap", "courtlistener")
     reporters: tuple[str, ...] = ()
@@ -63,6 +64,8 @@ class CaselawAccessProject(Reader):
 
     def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
         dumps = [Dump((name,)) for name in names if _is_case(name) or is_archive(name)]
+        # A volume has each case as HTML too, which is read only where there is no JSON.
+        dumps = dumps or [Dump((name,)) for name in names if name.endswith(".html")]
         if bulk := _newest_bulk(names):
             dumps.append(Dump(bulk, edition="bulk"))  # newer than the retired tars
         return dumps or [Dump((name,)) for name in names if "Metadata.json" in name]
@@ -77,6 +80,9 @@ class CaselawAccessProject(Reader):
                     yield Record(
                         name, position, len(row["text"]), (row, clusters.get(row["cluster_id"]))
                     )
+        elif name.endswith(".html"):
+            html = decode_text(path.read_bytes())
+            yield Record(name, 1, len(html), html)
         else:
             cases = (
                 stream.read()
@@ -89,6 +95,8 @@ class CaselawAccessProject(Reader):
     def parse(self, record: Record) -> Iterable[Document]:
         if isinstance(record.payload, tuple):
             yield courtlistener.read_opinion(*record.payload)
+        elif isinstance(record.payload, str):
+            yield _read_page(record.payload)
         elif "casebody" in (row := json_object(record.payload)):
             yield _read_case(row)
         else:
@@ -112,11 +120,18 @@ def _read_case(case: dict[str, Any]) -> Document:
         text="\n\n".join(filter(None, ["" if head.startswith(title) else title, *paragraphs])),
         url=_citation_url(citations[0]) if citations else None,
         license="CC0-1.0",
-        evidence="the Caselaw Access Project's terms put its data under CC0",
+        evidence=_CAP_TERMS,
         authors=[*dict.fromkeys(filter(None, authors))],
         created=iso_date(case.get("decision_date")),
         metadata={"citations": citations, "court": (case.get("court") or {}).get("name")},
     )
+
+
+def _read_page(html: str) -> Document:
+    if not (case := re.search(r'<section class="casebody"[^<>]* data-case-id="([^"]+)"', html)):
+        raise UnreadableRecordError("not a case of the Caselaw Access Project")
+    text = courtlistener.opinion_html_to_text(html)
+    return Document(f"cap/{case[1]}", text, license="CC0-1.0", evidence=_CAP_TERMS)
 
 
 def _citation_url(citation: str) -> str | None:

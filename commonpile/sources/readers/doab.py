@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from commonpile.documents import Document
-from commonpile.rights.parsing import parse
-from commonpile.rights.policy import admits
 from commonpile.sources.formats import doab_records
 from commonpile.sources.formats.archives import without_compression
 from commonpile.sources.formats.doab_records import Book
@@ -40,17 +38,8 @@ class Doab(Reader):
         for file, page in harvest(downloader, self.base_url, "oai_dc", None, self.since):
             yield file
             for book in map(doab_records.harvested, live_records(page)):
-                licence, links = (
-                    parse(book.license or ""),
-                    [*filter(_DOWNLOAD.search, book.downloads)],
-                )
-                if (
-                    links
-                    and licence
-                    and admits(licence)
-                    and book.is_english
-                    and not book.is_chapter
-                ):
+                links = [*filter(_DOWNLOAD.search, book.downloads)]
+                if links and book.is_open and book.is_english and not book.is_chapter:
                     yield RemoteFile(f"books/{book.file_stem}.pdf", links[0], crawled=True)
 
     def dumps(self, names: Sequence[str]) -> Iterable[Dump]:

@@ -11,7 +11,7 @@ from commonpile.digests import digest
 from commonpile.documents import Document
 from commonpile.sources.formats.archives import without_compression
 from commonpile.sources.formats.dates import iso_date
-from commonpile.sources.formats.ocr import ocr_to_text
+from commonpile.sources.formats.ocr import book_to_text
 from commonpile.sources.formats.plain_text import read_bytes
 from commonpile.sources.formats.side_table import SideTable, joined_dumps
 from commonpile.sources.listings.api_replies import expecting
@@ -20,6 +20,7 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
 _COLLECTION = "selected digitized books"
+_STATEMENT = "Selected Digitized Books, the collection that the Library declares public domain"
 _FIRST_YEAR = "1500"  # earlier dates are mostly mistakes, or manuscripts that OCR cannot read
 _TEXT_FIELDS = ("djvu_text_file", "fulltext_file", "text_file")
 
@@ -70,16 +71,16 @@ class LibraryOfCongress(Reader):
         if book is None:
             problem = "are missing from the path" if is_table_missing else "do not list it"
             yield Document(
-                scan, ocr_to_text(content), evidence=f"the search results (.json) {problem}"
+                scan, book_to_text(content), evidence=f"the search results (.json) {problem}"
             )
             return
         is_covered = book["is_in_collection"]
         yield Document(
             id=book["id"] or scan,
-            text=ocr_to_text(content, book["title"]),
+            text=book_to_text(content, book["title"]),
             url=book["url"],
             license="LicenseRef-PublicDomain" if is_covered else None,
-            evidence=f"{'in' if is_covered else 'not in'} Selected Digitized Books, which the Library declares public domain",
+            evidence=f"{'in' if is_covered else 'not in'} {_STATEMENT}",
             refusal=_refusal(book),
             authors=book["authors"],
             created=book["date"],

@@ -1,4 +1,4 @@
-"""Open-access papers from Semantic Scholar. The collection's ODC-By never stands in for a paper's."""
+"""Open-access papers from Semantic Scholar. Each needs a licence of its own."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

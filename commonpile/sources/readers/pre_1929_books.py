@@ -9,7 +9,7 @@ from commonpile.documents import Document
 from commonpile.files.cache import cache_folder
 from commonpile.sources.formats import hathifiles
 from commonpile.sources.formats.archives import without_compression
-from commonpile.sources.formats.ocr import ocr_to_text
+from commonpile.sources.formats.ocr import book_to_text
 from commonpile.sources.formats.plain_text import read_bytes
 from commonpile.sources.formats.side_table import SideTable, joined_dumps
 from commonpile.sources.formats.xml import parse_xml
@@ -80,7 +80,7 @@ class Pre1929Books(Reader):
                         "HathiTrust's catalogue (hathi_full_<date>.txt.gz) is missing from the path"
                     )
                 elif not meta:
-                    gap = f"its {_META}, which links it to HathiTrust's catalogue, is missing from the path"
+                    gap = f"its {_META}, the link to HathiTrust's catalogue, is missing"
                 else:
                     gap = "HathiTrust's catalogue has no record of the scan"
                 content = read_bytes(files[name])
@@ -89,7 +89,7 @@ class Pre1929Books(Reader):
     def parse(self, record: Record) -> Iterable[Document]:
         content, volume, gap = record.payload
         item = _item(record.file, _TEXT)
-        text = ocr_to_text(content, volume and volume["title"])
+        text = book_to_text(content, volume and volume["title"])
         about = _about(volume) if volume else {"evidence": gap}
         yield Document(item, text, f"https://archive.org/details/{item}", **about)
 

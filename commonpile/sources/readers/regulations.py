@@ -43,7 +43,7 @@ class Regulations(Reader):
         *("PHMSA", "SEC", "USCG"),
     )
     document_types: tuple[str, ...] = ("Notice", "Rule", "Proposed Rule")
-    """Taken as federal works. The paper adds "Supporting & Related Material", which outsiders write too."""
+    """Taken as federal works. The paper adds supporting material, which outsiders write too."""
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         for agency in self.agencies:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from commonpile.documents import Document
+from commonpile.errors import CommonpileError
 from commonpile.sources.formats import tagged_text as tagged
 from commonpile.sources.formats.archives import without_compression
 from commonpile.sources.formats.entities import parse_with_entities
@@ -59,7 +60,8 @@ class UkHansard(Reader):
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         for folder in self.folders:
             url = f"{self.base_url}/{folder}/"
-            stamps = dict(_INDEX_ENTRY.findall(downloader.get(url).text))
+            if not (stamps := dict(_INDEX_ENTRY.findall(downloader.get(url).text))):
+                raise CommonpileError(f"{url} lists no XML files. Check `base_url` and `folders`.")
             for link in _newest(stamps):
                 # The index gives each file's time and size after its link.
                 stamp = " ".join(re.sub(r"<[^<>]*>", " ", stamps[link]).split())
