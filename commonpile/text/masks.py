@@ -10,12 +10,17 @@ from numpy.typing import NDArray
 
 BLOCK = 64
 
-lean_kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+_LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+
+lean_kernel: Any = njit(cache=True, nogil=True, **_LEAN)
 """A kernel that allocates nothing, and so need not count references to the arrays it passes on."""
-lean_helper = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True)
+lean_helper: Any = njit(**_LEAN, **_INLINED)
+operation: Any = intrinsic
+"""Callers omit an intrinsic's first parameter, which its declared type does not say."""
 
 
-@intrinsic
+@operation
 def _whole_block_between(_context: Any, data: Any, _at: Any, _low: Any, _span: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), BLOCK)
@@ -52,7 +57,7 @@ def bytes_between(data: NDArray[np.uint8], at: int, low: int, high: int) -> np.u
     )
 
 
-@intrinsic
+@operation
 def count_bits(_context: Any, _mask: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])

@@ -44,7 +44,7 @@ class Spans(NamedTuple):
 
 
 @lean_helper
-def _skip(data: NDArray[np.uint8], at: int, stop: int, kinds: int) -> tuple[int, int]:
+def _skip(data: NDArray[np.uint8], at: int, stop: int, kinds: int) -> tuple[int, int | np.int64]:
     """Passes characters of these kinds. Gives the next one's place and kind, 0 at the end."""
     while at < stop:
         point, size = decode(data, at)
@@ -70,7 +70,7 @@ def _stripped(data: NDArray[np.uint8], start: int, stop: int) -> tuple[int, int]
 
 @lean_helper
 def _is_abbreviation(data: NDArray[np.uint8], start: int, dot: int) -> bool:
-    packed, size = 0, 0
+    packed, size = np.int64(0), 0
     while dot - size > start and size < 5:
         byte = np.int64(data[dot - size - 1])
         if _KINDS[byte] & (SPACE | OPENER) and byte < 0x80:

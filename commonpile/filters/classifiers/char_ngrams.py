@@ -15,13 +15,13 @@ _LANES = 512
 
 
 @lean_kernel
-def _spell(words: Utf8, chars: NDArray[np.uint32]) -> int:
+def _spell(words: Utf8, chars: NDArray[np.uint32]) -> np.int64:
     """Writes a zero and `<word>` for each word, a character's UTF-8 bytes packed in one number."""
-    count = 0
+    count = np.int64(0)
     for index in range(len(words.offsets) - 1):
         chars[U64(count)], chars[U64(count + 1)] = 0, ord("<")
         count += 1
-        packed = shift = 0
+        packed = shift = np.int64(0)
         for at in range(words.offsets[index], words.offsets[index + 1]):
             byte = np.int64(words.data[U64(at)])
             continues = np.int64(byte & 0xC0 == 0x80)

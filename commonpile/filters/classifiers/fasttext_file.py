@@ -172,7 +172,7 @@ def _dictionary(file: BinaryIO, header: Header) -> tuple[Utf8, list[int]]:
     entries = np.asarray(np.memmap(file.name, np.uint8, "r", start))
     spellings, offsets = np.empty(len(entries), np.uint8), np.zeros(count + 1, np.int64)
     _copy_words(entries, spellings, offsets)
-    label_counts = []
+    label_counts: list[int] = []
     for index in range(header.words, count):
         file.seek(start + int(offsets[index + 1]) + index * _ENTRY_TAIL)
         label_counts += _unpack(file, "xqx")

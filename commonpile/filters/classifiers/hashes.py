@@ -56,7 +56,7 @@ def row_of(pruning: NDArray[np.uint32], bucket: np.uint32) -> np.uint32:
     """The bucket's row, or NO_ROW if it was pruned or is NO_ROW itself."""
     if not len(pruning):
         return bucket
-    group, bit = U64(min(bucket >> 5, len(pruning) - 1)), U64(bucket & 31)
+    group, bit = U64(min(np.int64(bucket >> 5), np.int64(len(pruning) - 1))), U64(bucket & 31)
     bits = U64(pruning[group, 0])
     row = pruning[group, 1] + count_bits(bits & (U64(1) << bit) - U64(1))
     return np.uint32(row | (bits >> bit & U64(1)) - U64(1))

@@ -53,7 +53,7 @@ def scores_of(loss: str, logits: Floats, labels: NDArray[np.int8]) -> Floats:
         # Row-wise reductions are slow over the usual one or two columns.
         columns = [np.zeros(len(logits)), *logits.T]
         odds = np.exp(columns - np.maximum.reduce(columns))
-        return sum(odds[labels.any(axis=0)]) / sum(odds) + SMOOTHING * len(labels)
+        return np.asarray(sum(odds[labels.any(axis=0)]) / sum(odds)) + SMOOTHING * len(labels)
     if loss == "ova":
         steps = np.floor(logits * _SIGMOID_STEPS_PER_UNIT) / _SIGMOID_STEPS_PER_UNIT
         table = np.where(abs(logits) > _SIGMOID_LIMIT, logits > 0, _sigmoid(steps))

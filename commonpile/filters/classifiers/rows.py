@@ -6,16 +6,15 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from commonpile.text.hashing import U64
-from commonpile.text.masks import lean_kernel
+from commonpile.text.masks import lean_kernel, operation
 
 LOOK_AHEAD = 24
 
 
-@intrinsic
+@operation
 def prefetch(_context: Any, table: Any, _row: Any) -> Any:
     """Starts to load `table[row]`, without waiting for it."""
 
