@@ -69,7 +69,7 @@ def _stripped(data: NDArray[np.uint8], start: int, stop: int) -> tuple[int, int]
 
 
 @lean_helper
-def _is_abbreviation(data: NDArray[np.uint8], start: int, dot: int) -> bool:
+def _is_abbreviation(data: NDArray[np.uint8], start: int, dot: int) -> bool | np.bool_:
     packed, size = np.int64(0), 0
     while dot - size > start and size < 5:
         byte = np.int64(data[dot - size - 1])
