@@ -264,3 +264,8 @@ def test_arxiv_papers_samples(extract, samples):
     assert "is missing from the path" in rows["1911.02782"]["reason"]
     [page] = extract("arxiv_papers", samples / "arxiv_papers/1707.08043/index.html.gz")
     assert (page["id"], page["admitted"]) == ("1707.08043", True) and "$k$-algebra" in page["text"]
+
+
+def test_a_newer_release_of_s2orc_replaces_the_older():
+    names = ["2025-01-07/s2orc/a.gz", "2025-08-19/s2orc/b.gz"]
+    assert [dump.files for dump in Pes2o().dumps(names)] == [(names[1],)]

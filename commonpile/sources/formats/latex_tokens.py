@@ -174,7 +174,8 @@ class Tokens:
             self._define(name, _Macro(*signature, body))
 
     def _define_primitive(self) -> None:
-        name, parameters = self.name(), []
+        name = self.name()
+        parameters: list[str] = []
         while self._stack and not self.is_next("{") and len(parameters) < _LOOKAHEAD:
             parameters.append(self._stack.pop())
         body, parameters = self.argument(), [token for token in parameters if token.strip()]

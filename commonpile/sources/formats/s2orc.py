@@ -66,7 +66,7 @@ def _annotated(row: Row) -> Document:
 
 
 def _decoded(spans: str | list[Row] | None) -> list[Row]:
-    return (orjson.loads(spans) if isinstance(spans, str) and spans else spans) or []  # type: ignore[return-value]
+    return (orjson.loads(spans) if isinstance(spans, str) and spans else spans) or []
 
 
 def _outer_first(span: tuple[int, int]) -> tuple[int, int]:

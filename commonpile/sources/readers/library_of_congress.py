@@ -34,7 +34,7 @@ class LibraryOfCongress(Reader):
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         """By span of dates, since paging stalls after 100,000 results."""
         query = {"fa": f"language:{self.language}", "fo": "json", "c": 100}
-        texts = {}
+        texts: dict[str, str] = {}
         with expecting("search results", self.base_url):
             facets = downloader.get(self.base_url, query).json().get("facets") or ()
             spans = [
@@ -50,10 +50,10 @@ class LibraryOfCongress(Reader):
                     books = [book for _, book in _books(page)]
                     name = f"results/{digest(url)[:12]}-{number:04}.json"
                     yield RemoteFile(name, str(response.url), revision=digest(books))
-                    texts |= {book["text"]: book for book in books if not _refusal(book)}
+                    texts |= {_file(b["text"]): b["text"] for b in books if not _refusal(b)}
                     if not page["results"] or number >= page["pagination"]["total"]:
                         break
-        yield from {_file(url): RemoteFile(f"texts/{_file(url)}", url) for url in texts}.values()
+        yield from (RemoteFile(f"texts/{file}", url) for file, url in texts.items())
 
     def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
         return joined_dumps([[name] for name in _with(".txt", names)], _with(".json", names))

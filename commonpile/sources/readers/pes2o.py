@@ -50,7 +50,9 @@ class Pes2o(Reader):
         # A parse is made from the TEI, which has more of the paper.
         parses = {name.replace(_TEI, ".json") for name in names if _TEI in name}
         papers = [name for name in names if name not in parses and not _LICENCES.search(name)]
-        return [Dump((name, *tables), "".join(_RELEASE.findall(name))) for name in papers]
+        # Each release is complete, so a newer one replaces the older.
+        newest = max(map(_RELEASE.findall, papers), default=[])
+        return [Dump((name, *tables)) for name in papers if _RELEASE.findall(name) in ([], newest)]
 
     def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
         (name, path), *tables = files.items()
