@@ -14,9 +14,15 @@ import torch
 
 from commonpile.recipe.loading import load_recipe
 from commonpile.recipe.training import RunSettings
-from commonpile.training.devices import accelerator, peak_flops, release_gpu_memory, uses_bf16
+from commonpile.training.devices import (
+    accelerator,
+    micro_batch,
+    peak_flops,
+    release_gpu_memory,
+    uses_bf16,
+)
 from commonpile.training.loader import Vocabulary
-from commonpile.training.loop import micro_batch, take_step
+from commonpile.training.loop import take_step
 from commonpile.training.model import flops_per_token, initial_model
 from commonpile.training.parallel import Ranks, prepare, start_fabric
 

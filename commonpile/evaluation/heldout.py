@@ -70,8 +70,8 @@ def score_passages(
     pieces.sort(key=lambda piece: -len(piece[1]))
 
     device = accelerator()
-    model.to(device).eval()  # type: ignore[arg-type]
-    widest = model.get_input_embeddings().weight.shape[0] * (len(pieces[0][1]) if pieces else 1)
+    model.to(device).eval()
+    widest = model.config.get_text_config().vocab_size * (len(pieces[0][1]) if pieces else 1)
     rows = max(BATCH_LOGITS[device] // widest, 1)
     totals = np.zeros(len(passages))
     for first in range(0, len(pieces), rows):

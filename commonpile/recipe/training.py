@@ -50,14 +50,14 @@ class Hardware(Settings):
     """How a run is computed. Changing it retrains nothing, and a run can resume under another."""
 
     devices: int | None = Field(None, ge=1)
-    """Processes on this machine. By default one for each GPU, or one on the CPU."""
+    """Processes on this machine. By default one for each GPU that the batch can keep busy."""
     launcher: tuple[str, ...] | Literal["manual"] = ()
     """A command such as srun that starts one process for each GPU, or "manual" to start them."""
     micro_batch: int | None = Field(None, ge=1)
     """Sequences in one pass on one device. By default, as many as hold 8,192 tokens."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     compile: bool | None = None
-    """By default on GPUs only."""
+    """By default on GPUs, for runs long enough to repay it."""
     activation_checkpointing: bool = False
     save_every: int = Field(1000, ge=1)
     """Steps between the checkpoints that a run resumes from."""

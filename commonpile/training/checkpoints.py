@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch.distributed.checkpoint as sharded
 from torch.distributed.checkpoint.state_dict import (
@@ -38,7 +39,7 @@ def save_state(learner: Learner, folder: RunFolder, step: int, losses: list[floa
 def load_state(learner: Learner, state: Path) -> list[float]:
     """Loads a state saved by any number of ranks, and returns the losses up to it."""
     weights, optimizer = get_state_dict(learner.model, learner.optimizer)
-    loaded = {"weights": weights, "optimizer": optimizer}
+    loaded: dict[str, Any] = {"weights": weights, "optimizer": optimizer}
     sharded.load(loaded, checkpoint_id=state)
     set_state_dict(
         learner.model,

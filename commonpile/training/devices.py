@@ -4,15 +4,29 @@ import gc
 
 import torch
 
-from commonpile.recipe.training import Hardware
+from commonpile.recipe.training import Hardware, RunSettings
+
+MICRO_BATCH_TOKENS = 8192
+WORTH_COMPILING_TOKENS = 100_000_000
 
 
 def accelerator() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def local_devices(hardware: Hardware) -> int:
-    return hardware.devices or max(torch.cuda.device_count(), 1)
+def local_devices(run: RunSettings) -> int:
+    """By default every GPU, but no more than a step has full passes for."""
+    passes = run.batch_size // micro_batch(run)
+    return run.hardware.devices or max(min(torch.cuda.device_count(), passes), 1)
+
+
+def micro_batch(run: RunSettings) -> int:
+    return run.hardware.micro_batch or max(MICRO_BATCH_TOKENS // run.model.context, 1)
+
+
+def compiles(run: RunSettings) -> bool:
+    worthwhile = accelerator() == "cuda" and run.total_tokens >= WORTH_COMPILING_TOKENS
+    return worthwhile if run.hardware.compile is None else run.hardware.compile
 
 
 def release_gpu_memory() -> None:

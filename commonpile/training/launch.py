@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from commonpile.errors import CommonpileError
-from commonpile.recipe.training import Hardware
+from commonpile.recipe.training import RunSettings
 from commonpile.training.job import RunFolder
 
 WORKER = ("-m", "commonpile.training")
 
 
-def launch(name: str, folder: RunFolder, hardware: Hardware) -> None:
+def launch(name: str, folder: RunFolder, run: RunSettings) -> None:
     """Returns once the folder holds the run's outcome."""
-    worker = [*WORKER, str(folder.path)]
+    hardware, worker = run.hardware, [*WORKER, str(folder.path)]
     with exclusive(folder):
         folder.failure.unlink(missing_ok=True)
     if hardware.launcher == "manual":
@@ -31,7 +31,7 @@ def launch(name: str, folder: RunFolder, hardware: Hardware) -> None:
     from commonpile.training.devices import local_devices, release_gpu_memory
 
     release_gpu_memory()
-    if (devices := local_devices(hardware)) > 1:
+    if (devices := local_devices(run)) > 1:
         torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
         local = ["--local-addr=127.0.0.1", f"--nproc-per-node={devices}"]
         return _run(name, folder, [*torchrun, *local, *worker])

@@ -67,7 +67,7 @@ class Loader:
         phase = next(phase for phase in reading.phases if first <= phase.last_step)
         steps = np.arange(first, min(first + LOOKAHEAD_SLOTS // rows, phase.last_step) + 1)
         slots = ((steps[:, None] - phase.first_step) * reading.batch_size + self._rows).ravel()
-        windows = {}
+        windows: dict[int, tuple[_Source, int, int]] = {}
         for name, positions, draws in draws_in(phase.sequences, slots):
             starts = reading.ring(name).starts(draws + phase.drawn[name])
             windows.update(zip(positions.tolist(), self._sources[name].locate(starts), strict=True))

@@ -14,14 +14,13 @@ from commonpile.errors import CommonpileError
 from commonpile.files.atomic import replacing
 from commonpile.recipe.training import RunSettings
 from commonpile.training.checkpoints import load_state, save_state, save_weights
+from commonpile.training.devices import micro_batch
 from commonpile.training.job import Job, Outcome, RunFolder
 from commonpile.training.loader import Loader
 from commonpile.training.model import flops_per_token, initial_model
 from commonpile.training.monitor import Monitor
 from commonpile.training.parallel import Learner, Ranks, prepare, start_fabric
 from commonpile.training.schedule import learning_rate
-
-MICRO_BATCH_TOKENS = 8192
 
 
 def train(folder: RunFolder, ranks: Ranks) -> None:
@@ -98,10 +97,6 @@ def take_step(
     optimizer.zero_grad()
     mean = fabric.strategy.all_reduce(total, reduce_op="mean")
     return float(mean), float(norm.full_tensor() if isinstance(norm, DTensor) else norm)
-
-
-def micro_batch(run: RunSettings) -> int:
-    return run.hardware.micro_batch or max(MICRO_BATCH_TOKENS // run.model.context, 1)
 
 
 def _diverged(job: Job, folder: RunFolder, step: int) -> CommonpileError:

@@ -60,7 +60,7 @@ class _ChunkedLoss(torch.autograd.Function):
         return loss
 
     @staticmethod
-    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None, None]:  # type: ignore[override]
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None, None]:
         hidden_gradient, head_gradient = context.saved_tensors
         return hidden_gradient.float() * scale, head_gradient * scale, None, None
 

@@ -80,7 +80,7 @@ def flops_per_token(model: PreTrainedModel, context: int) -> int:
     """Forward and backward, as PaLM counts them: matrices, and attention over the whole context."""
     config = model.config.get_text_config()
     weights = sum(weight.numel() for weight in model.parameters())
-    lookup = model.get_input_embeddings().weight
+    lookup = model.get_input_embeddings().get_parameter("weight")
     if lookup is not model.get_output_embeddings().weight:
         weights -= lookup.numel()
     return 6 * weights + 12 * config.num_hidden_layers * config.hidden_size * context

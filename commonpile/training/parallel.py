@@ -15,10 +15,11 @@ from lightning.fabric.plugins.environments import (
     TorchElasticEnvironment,
 )
 from lightning.fabric.strategies import ModelParallelStrategy
+from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
 from commonpile.recipe.training import Hardware, RunSettings
-from commonpile.training.devices import accelerator, uses_bf16
+from commonpile.training.devices import accelerator, compiles, uses_bf16
 from commonpile.training.loss import NextTokenLoss
 from commonpile.training.model import blocks
 
@@ -72,21 +73,24 @@ def start_fabric(hardware: Hardware, ranks: Ranks) -> Fabric:
 
 def prepare(fabric: Fabric, model: PreTrainedModel, run: RunSettings) -> Learner:
     hardware = run.hardware
-    compiled = fabric.device.type == "cuda" if hardware.compile is None else hardware.compile
+    compiled = compiles(run)
     if fabric.device.type == "cpu" and uses_bf16(hardware) and run.model.context <= SHORT_CONTEXT:
         model.set_attn_implementation("eager")
     loss = NextTokenLoss(model, compiled).train()
-    if hardware.activation_checkpointing:
-        model.gradient_checkpointing_enable({"use_reentrant": False})
     if compiled:
         torch.compiler.reset()  # or earlier runs in this process count against its recompile limit
-        for block in blocks(model):
-            block.compile()
+    for block in blocks(model):
+        if compiled:
+            block.forward = torch.compile(block.forward)
+        if hardware.activation_checkpointing:
+            # Around the compiled block: inside it, transformers' attention would break the graph.
+            block.forward = partial(checkpoint, block.forward, use_reentrant=False)
     placed = fabric.setup_module(loss)
     matrices = [weight for weight in model.parameters() if weight.ndim > 1]
     vectors = [weight for weight in model.parameters() if weight.ndim <= 1]
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
     optimizer = torch.optim.AdamW(
-        [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}],
+        groups,
         betas=run.betas,
         eps=run.epsilon,
         weight_decay=run.weight_decay,

@@ -72,6 +72,17 @@ class Reading(BaseModel):
         }
         return {name: weight / sum(weights.values()) for name, weight in weights.items() if weight}
 
+    def steps_within(
+        self, max_repeats: float, stages: Sequence[tuple[float, Mapping[str, float]]]
+    ) -> int:
+        """The length of the longest run of these stages that reads no source more often."""
+        tokens = self.batch_size * self.context / sum(length for length, _ in stages)
+        epochs_a_step = dict.fromkeys(self.sources, 0.0)
+        for length, shares in stages:
+            for name, share in self.token_shares(shares).items():
+                epochs_a_step[name] += tokens * length * share / self.sources[name].tokens
+        return max(1, int(max_repeats / max(epochs_a_step.values())))
+
     def then(self, steps: int, byte_shares: Mapping[str, float]) -> Self:
         """This reading with one more phase."""
         phase = Phase(

@@ -26,10 +26,10 @@ from commonpile.training.pretrained import (
     require_same_tokenizer,
 )
 from commonpile.training.reading import FrozenSource, Reading
+from commonpile.training.results import store_run, summary_of
 from commonpile.training.schedule import evenly_spaced, shortened
 
 VERSION = 1
-CURVE_POINTS = 20
 
 Shares = Mapping[str, float]
 
@@ -91,7 +91,9 @@ class Trainer:
             reading = Reading(
                 seed=run.seed, context=run.model.context, batch_size=run.batch_size, sources=frozen
             )
-            fitted = shortened(run, _steps_within(reading, stages, max_repeats) or run.steps)
+            fitted = (
+                shortened(run, reading.steps_within(max_repeats, stages)) if max_repeats else run
+            )
             lengths = {str(index): length for index, (length, _) in enumerate(stages)}
             for index, steps in apportion(lengths, fitted.steps).items():
                 reading = reading.then(steps, stages[int(index)][1])
@@ -180,59 +182,18 @@ class Trainer:
             if not folder.outcome.exists():
                 with replacing(folder.job) as partial:
                     partial.write_text(job.model_dump_json())
-                launch(job.name, folder, job.run.hardware)
+                launch(job.name, folder, job.run)
             outcome = Outcome.model_validate_json(folder.outcome.read_bytes())
             speeds = outcome.model_dump(include={"tokens_per_second", "mfu"}, exclude_none=True)
             notes.update(speeds, tensorboard=str(job.logs))
-            return {"content": self._store(job, folder), "summary": _summary(job, outcome)}
+            content = store_run(self.store, job, folder, self.tokenizer.content["files"])
+            content["tokenizer"] = self.tokenizer.version
+            return {"content": content, "summary": summary_of(job, outcome)}
 
         receipt = self.store.cached(key, train)
         shutil.rmtree(folder.path, ignore_errors=True)
         return Result(key, receipt["content"], receipt["summary"], notes)
 
-    def _store(self, job: Job, folder: RunFolder) -> Json:
-        last = job.reading.last_step
-        checkpoints = {
-            str(step): self.tokenizer.content["files"] | self.store.put_folder(folder.weights(step))
-            for step in job.keep_weights_at
-        }
-        return {
-            "files": checkpoints[str(last)],
-            "checkpoints": checkpoints,
-            "state": self.store.put_folder(folder.state(last)) if job.keep_state else {},
-            "steps": last,
-            "tokenizer": self.tokenizer.version,
-            "reading": job.reading.model_dump(),
-        }
-
 
 def _used(mixtures: Iterable[Shares]) -> list[str]:
     return sorted({source for shares in mixtures for source, share in shares.items() if share})
-
-
-def _steps_within(
-    reading: Reading, stages: Sequence[tuple[float, Shares]], max_repeats: float | None
-) -> int | None:
-    if max_repeats is None:
-        return None
-    tokens_a_step = reading.batch_size * reading.context / sum(length for length, _ in stages)
-    epochs_a_step = dict.fromkeys(reading.sources, 0.0)
-    for length, shares in stages:
-        for name, share in reading.token_shares(shares).items():
-            epochs_a_step[name] += tokens_a_step * length * share / reading.sources[name].tokens
-    return max(1, int(max_repeats / max(epochs_a_step.values())))
-
-
-def _summary(job: Job, outcome: Outcome) -> Json:
-    reading, losses = job.reading, outcome.losses
-    points = [1, *evenly_spaced(1, len(losses), CURVE_POINTS)]
-    return {
-        "parameters": outcome.parameters,
-        "steps": len(losses),
-        "tokens": len(losses) * job.run.step_tokens,
-        "loss": round(losses[-1], 4),
-        "loss_by_step": {
-            str(reading.first_step + at - 1): round(losses[at - 1], 4) for at in points
-        },
-        "epochs": {name: round(epochs, 3) for name, epochs in reading.epochs().items()},
-    }

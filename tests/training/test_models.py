@@ -1,5 +1,6 @@
 import copy
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,8 +16,10 @@ from commonpile.training import loss as loss_module
 from commonpile.training.cost import count_parameters
 from commonpile.training.folders import opened
 from commonpile.training.loader import Vocabulary
+from commonpile.training.loop import take_step
 from commonpile.training.loss import NextTokenLoss
 from commonpile.training.model import initial_model, load_model, model_config
+from commonpile.training.parallel import Ranks, prepare, start_fabric
 from commonpile.training.runs import Input, Trainer
 from commonpile.training.schedule import evenly_spaced, learning_rate
 from tests.training.material import VOCABULARY, tiny_run, trainer_for
@@ -126,6 +129,23 @@ def test_the_chunked_loss_and_its_gradients_equal_transformers(
     assert loss.item() == pytest.approx(expected.item(), abs=tolerance)
     got, wanted = (torch.cat([p.grad.flatten() for p in m.parameters()]) for m in (ours, theirs))
     assert (got - wanted).norm() < tolerance * wanted.norm()
+
+
+def test_all_blocks_compile_to_one_graph_even_with_checkpointed_activations(monkeypatch):
+    graphs = []
+
+    def record(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=record, fullgraph=True))
+    batch, results = np.random.default_rng(0).integers(256, size=(5, 17)), []
+    for hardware in ({}, {"compile": True, "activation_checkpointing": True}):
+        run = tiny_run({"layers": 3}, hardware)
+        learner = prepare(start_fabric(run.hardware, Ranks()), tiny_model(layers=3), run)
+        results.append([value for _ in range(2) for value in take_step(learner, run, batch, 0.01)])
+    assert results[1] == pytest.approx(results[0])
+    assert len(graphs) == 2  # a block, and a chunk of the loss
 
 
 def test_a_run_continues_from_another_familys_checkpoint_with_its_tokenizer_only(store, tmp_path):
