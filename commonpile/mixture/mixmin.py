@@ -20,7 +20,8 @@ def mixmin_weights(
     """
     logs = np.array(list(log_probabilities.values()))
     likelihoods = np.exp(logs - logs.max(axis=0))
-    importance = 1 / np.maximum(lengths, 1)
+    # A document's last few words would otherwise outweigh dozens of whole passages.
+    importance = 1 / np.maximum(lengths, max(float(np.median(lengths)), 1))
     weights = np.full(len(logs), 1 / len(logs))
     for _ in range(MAX_ITERATIONS):
         previous = weights

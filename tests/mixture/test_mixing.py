@@ -105,6 +105,11 @@ def test_mixmin_finds_the_blend_that_made_the_target():
     assert found["b"] > 0.8 > 0.05 > found["c"]
 
 
+def test_a_scrap_of_text_does_not_outweigh_whole_passages_in_mixmin():
+    logs = {"a": [-900] * 9 + [-90], "b": [-990] * 9 + [-9]}
+    assert mixmin_weights(logs, [400] * 9 + [4]) == pytest.approx({"a": 0.9, "b": 0.1})
+
+
 @pytest.mark.parametrize("preset", ["common-pile", "common-pile-2t"])
 def test_published_weights_give_the_papers_shares(preset):
     recipe = recipe_from_table({"extends": preset, "mixture": {"strategy": "published"}}, Path())
