@@ -1,17 +1,20 @@
 """The passes over all sources, and each source's kept corpus."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from commonpile.assets.step import Check, Step
 from commonpile.corpus.kept import keep
+from commonpile.corpus.takedown_pass import taken_down
 from commonpile.corpus.verdicts import Judge, run_pass, within_sources
 from commonpile.dedup.exact import exact_duplicates
 from commonpile.dedup.near import near_duplicates
 from commonpile.dedup.within_source import passes_of
 from commonpile.recipe.recipe import Recipe
+from commonpile.rights.takedowns import Register
 from commonpile.store.manifest import Json
+from commonpile.store.store import Store
 
 FEWEST_TO_ALARM = 100
 
@@ -19,13 +22,14 @@ FEWEST_TO_ALARM = 100
 class Pass(NamedTuple):
     stage: str
     description: str
-    judge: Judge | None
+    judge: Judge
     settings: object = None
+    observe: Callable[[Store], object] | None = None
 
 
 def steps(recipe: Recipe) -> Iterator[Step]:
     deps = [f"{name}/filtered" for name in recipe.dedup_order]
-    for stage, description, judge, settings in _passes(recipe):
+    for stage, description, judge, settings, observe in _passes(recipe):
         yield Step(
             stage,
             "dedup",
@@ -33,6 +37,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             partial(run_pass, stage=stage, judge=judge),
             deps=deps,
             settings=settings,
+            observe=observe,
         )
         deps = [stage]
     checks = [
@@ -58,7 +63,12 @@ def steps(recipe: Recipe) -> Iterator[Step]:
 
 def _passes(recipe: Recipe) -> Iterator[Pass]:
     dedup = recipe.dedup
-    yield Pass("takedowns", "Drops what the takedown register names, and its copies.", None)
+    yield Pass(
+        "takedowns",
+        "Drops what the takedown register names, and its copies.",
+        taken_down,
+        observe=_takedowns,
+    )
     for kind, by_source in passes_of(recipe).items():
         judges: dict[str, Judge] = {
             name: partial(settings.judge, memory_mb=dedup.memory_mb)
@@ -75,6 +85,10 @@ def _passes(recipe: Recipe) -> Iterator[Pass]:
             partial(near_duplicates, threshold=dedup.threshold, memory_mb=dedup.memory_mb),
             dedup.threshold,
         )
+
+
+def _takedowns(store: Store) -> list[str]:
+    return [entry.id for entry in Register(store).in_force()]
 
 
 def _unaccounted(counts: Json) -> str | None:

@@ -8,7 +8,9 @@ from commonpile.digests import digest
 from commonpile.engine.build import Build
 from commonpile.errors import CommonpileError
 from commonpile.files.locations import as_json, fingerprint
-from commonpile.store.manifest import Json, Manifest, Result
+from commonpile.rights.takedowns import Register
+from commonpile.store.lineage import lineage
+from commonpile.store.manifest import DAMAGED, Json, Manifest, Result
 from commonpile.store.store import Store
 
 
@@ -53,7 +55,10 @@ def execute(step: Step, build: Build, *, force: bool = False) -> list[tuple[Mani
     if not force and all(map(inputs.made, current)):
         return [(manifest, {"unchanged": True}) for manifest in current if manifest]
 
-    computed = step.compute(replace(build, parents=inputs.parents, previous=current[-1]))
+    if step.trains or step.is_tokenizer:
+        _require_takedowns_applied(step, store, inputs)
+    previous = current[-1] if current[-1] and current[-1].observed != DAMAGED else None
+    computed = step.compute(replace(build, parents=inputs.parents, previous=previous))
     results = [computed] if isinstance(computed, Result) else computed
     outcomes = []
     for asset, result in zip(step.assets, results, strict=True):
@@ -67,6 +72,17 @@ def execute(step: Step, build: Build, *, force: bool = False) -> list[tuple[Mani
             as_json(step.settings),
             inputs.parent_digests(),
         )
-        store.publish(manifest)
+        store.publish(manifest, trained=step.trains or step.is_tokenizer or asset == "model")
         outcomes.append((manifest, result.notes))
     return outcomes
+
+
+def _require_takedowns_applied(step: Step, store: Store, inputs: Inputs) -> None:
+    """Dagster lets a user materialise a run alone, on tokens from before a takedown."""
+    in_force = {entry.id for entry in Register(store).in_force()}
+    for ancestor in lineage(store, inputs.parents.values()) if in_force else ():
+        if ancestor.asset == "takedowns" and in_force - set(ancestor.summary.get("entries", ())):
+            raise CommonpileError(
+                f"The inputs of {step.asset} are older than a takedown. Materialise `takedowns` "
+                "and all that follows it, or use `commonpile run`."
+            )

@@ -1,6 +1,7 @@
 """The one resource that every asset uses: the store, and the engine that works on it."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack, closing
 
 import dagster as dg
 from pydantic import PrivateAttr
@@ -11,6 +12,7 @@ from commonpile.engine.engine import Engine
 from commonpile.engine.local import LocalEngine
 from commonpile.engine.progress import announce
 from commonpile.recipe.recipe import Recipe
+from commonpile.store.leases import lease
 from commonpile.store.store import Store
 
 APPROVE_TAG = "commonpile/approve"
@@ -23,14 +25,17 @@ class Workshop(dg.ConfigurableResource):
 
     _store: Store = PrivateAttr()
     _engine: Engine = PrivateAttr()
+    _held: ExitStack = PrivateAttr()
     _recorded: bool = PrivateAttr(False)
 
     def setup_for_execution(self, context: dg.InitResourceContext) -> None:
         self._store = Store.open(self.store)
-        self._engine = LocalEngine(self.workers)
+        self._held = ExitStack()
+        self._held.enter_context(lease(self._store))
+        self._engine = self._held.enter_context(closing(LocalEngine(self.workers)))
 
     def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
-        self._engine.close()
+        self._held.close()
 
     def begin(self, recipe: Recipe, asset: str) -> None:
         if not self._recorded:

@@ -1,23 +1,25 @@
-"""Which sources a store holds, so that commands need no recipe to read it."""
+"""The recipe of a store's last run, so that commands can read the store without being given one."""
+
+from pathlib import Path
 
 from commonpile.files.locations import as_json
 from commonpile.recipe.recipe import Recipe
-from commonpile.store.manifest import Json
 from commonpile.store.store import Store
 
 RECIPE_RECORD = "recipe.json"
 
 
 def record_recipe(store: Store, recipe: Recipe) -> None:
-    settings = as_json(recipe)
-    if store.read_json(RECIPE_RECORD) != settings or source_names(store) != list(recipe.sources):
-        store.write_json(RECIPE_RECORD, settings)
+    store.write_json(RECIPE_RECORD, {"folder": str(recipe.folder), "settings": as_json(recipe)})
 
 
-def recorded_recipe(store: Store) -> Json:
-    """The settings of the last run."""
-    return store.read_json(RECIPE_RECORD) or {"sources": {}}
+def recorded_recipe(store: Store) -> Recipe:
+    record = store.read_json(RECIPE_RECORD)
+    return (
+        Recipe.from_table(record["settings"], folder=Path(record["folder"])) if record else Recipe()
+    )
 
 
 def source_names(store: Store) -> list[str]:
-    return list(recorded_recipe(store)["sources"])
+    record = store.read_json(RECIPE_RECORD)
+    return list(record["settings"]["sources"]) if record else []

@@ -47,8 +47,11 @@ def print_status(store: "Store") -> None:
     for name in source_names(store):
         for remark in _remarks(store, name, state["sources"].get(name)):
             print(f"{name}: {remark}")
-    if evaluation := store.manifest("evaluation"):
-        scores = evaluation.summary
+    evaluation = store.manifest("evaluation")
+    scores = evaluation.summary if evaluation else {}
+    if warning := scores.get("warning"):
+        print(warning)
+    elif scores:
         print(
             f"Held-out bits per byte: {scores['bits_per_byte_before']:.3f} before training, "
             f"{scores['bits_per_byte_after']:.3f} after"

@@ -40,6 +40,8 @@ def filter_source(build: Build, source: str, chain: Chain) -> list[Result]:
         "raw_shards": documents["shards"],
         "shards": [part["text"] for part in parts],
         "ledger": put_table(build.store, ledger),
+        "shard_ledgers": [part["ledger"] for part in parts],
+        "dumps": build.store.manifest_by_digest(parent.parents[f"{source}/dumps"]).content,
         "stages": list(settings),
         "read": parent.summary["read"],
     }

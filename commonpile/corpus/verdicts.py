@@ -81,13 +81,9 @@ class Findings:
 Judge = Callable[[Build, Survivors], Findings]
 
 
-def run_pass(build: Build, stage: str, judge: Judge | None) -> Result:
+def run_pass(build: Build, stage: str, judge: Judge) -> Result:
     """The first pass has each source's `filtered` asset as parents, the others the pass before."""
     state, version, standing = _state_of_parents(build)
-    if judge is None:
-        return Result(
-            version, state, {"kept": sum(standing.values()), "dropped": 0, "standing": standing}
-        )
     survivors = Survivors.load(build.store, state)
     before = build.store.content(build.previous).get("own", {}) if build.previous else {}
     findings = judge(build, replace(survivors, earlier=before))

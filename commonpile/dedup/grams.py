@@ -6,10 +6,11 @@ is in no earlier document is certainly new, and documents with no anchor in comm
 """
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from commonpile.text.hashing import U64, mix
-from commonpile.text.utf8 import inlined, kernel
+from commonpile.text.utf8 import Utf8, inlined, kernel
 from commonpile.text.words import hash_words, most_words
 
 GRAM_WORDS = 20
@@ -123,3 +124,8 @@ def hash_grams(
             first += weights[run]
         starts[row + 1] = used
     return grams[:used], starts
+
+
+def all_grams(texts: pl.Series) -> tuple[Hashes, Offsets]:
+    """Every text has at least one."""
+    return hash_grams(*Utf8.of(texts), np.ones(len(texts), np.bool_), np.empty(0, np.uint8))

@@ -43,7 +43,7 @@ class Source:
     reader: Reader
 
     def listing(self, store: Store) -> Listing:
-        files = self._files(store)
+        files = self.files(store)
         dumps = list(self.reader.dumps(sorted(files)))
         if not dumps:
             raise CommonpileError(
@@ -58,15 +58,19 @@ class Source:
     def observe(self, store: Store) -> dict[str, str]:
         return self.listing(store).stamps()
 
-    def _files(self, store: Store) -> Mapping[str, DumpFile]:
+    @property
+    def is_remote(self) -> bool:
         path = self.settings.path
-        if path and not path.is_remote:
-            return files_at(path)
-        if path or self.settings.origin:
+        return path.is_remote if path else self.settings.origin is not None
+
+    def files(self, store: Store) -> Mapping[str, DumpFile]:
+        if self.is_remote:
             from commonpile.sources.remote_files import list_remote
 
             remote = list_remote(store, self.name, self.settings, self.reader)
             return {file.name: file for file in remote}
+        if self.settings.path:
+            return files_at(self.settings.path)
         if (installed := self.reader.installed_files()) is not None:
             return installed
         raise CommonpileError(

@@ -62,6 +62,7 @@ def settle(
         digest(set_digest(live.select("digest")), set_digest(set_aside.select("id", "reason"))),
         {
             "shards": shards,
+            "listings": [part["listing"] for _, part in parts],
             "live": put_table(store, live),
             "set_aside": put_table(store, set_aside),
         },

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
+from commonpile.rights.takedowns import Register
 from commonpile.sources.dumps import Source
 from commonpile.sources.reader import Record
 from commonpile.sources.rows import DOCUMENT_SCHEMA, read_rows
@@ -30,6 +31,7 @@ class ShardWriter:
         rows = read_rows(self.source.reader, records)
         if (share := self.source.settings.sample) < 1:
             rows = rows.filter(hash64(rows["id"], SAMPLE_SEED).cast(pl.Float64) < share * 2.0**64)
+        rows, purged = self._without_purged_text(rows)
         fields = rows.select(DOCUMENT_SCHEMA.names()).with_columns(
             pl.col("authors").list.join("\0")
         )
@@ -53,7 +55,17 @@ class ShardWriter:
             row=pl.coalesce("row", place % MAX_SHARD_ROWS).cast(pl.UInt32),
         )
         shards = listing["shard"].drop_nulls().unique(maintain_order=True).to_list()
-        return {"listing": put_table(self.store, listing), "shards": shards}
+        return {"listing": put_table(self.store, listing), "shards": shards, "purged": purged}
+
+    def _without_purged_text(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
+        register = Register(self.store)
+        if not (entries := register.purged()):
+            return rows, False
+        named = rows.select("text", register.removals(entries).named(self.source.name, rows))
+        for (entry,), texts in named.drop_nulls().group_by("entry"):
+            register.remember(entry, texts["text"])
+        erased = register.removals(entries).removed(self.source.name, rows)
+        return blanked(rows, erased), erased.any()
 
     def _with_stored_places(self, rows: pl.DataFrame) -> pl.DataFrame:
         if not self.previous or not self.previous["shards"]:
@@ -65,6 +77,16 @@ class ShardWriter:
         return rows.with_columns(
             shard=pl.when(same).then(shard), row=pl.when(same).then(nearest["row"])
         )
+
+
+def blanked(documents: pl.DataFrame, erased: pl.Series) -> pl.DataFrame:
+    """The erased rows keep their place and their provenance, and lose their content."""
+    blanks = {"text": "", "metadata": None, "refusal": "purged by a takedown"}
+    return documents.with_columns(
+        pl.when(erased).then(pl.lit(blank, pl.String)).otherwise(name).alias(name)
+        for name, blank in blanks.items()
+        if name in documents.columns
+    )
 
 
 @lru_cache(maxsize=1)

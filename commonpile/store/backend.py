@@ -2,11 +2,14 @@
 
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISREG
 from typing import NamedTuple, Protocol
 
 from commonpile.files.atomic import replacing
+from commonpile.files.checksums import sha256_of
 
 Bytes = bytes | memoryview
 
@@ -28,6 +31,8 @@ class Backend(Protocol):
     def write(self, name: str, data: Bytes) -> None: ...
     def upload(self, name: str, file: Path) -> None: ...
     def local_file(self, name: str) -> Path: ...
+    def exists(self, name: str) -> bool: ...
+    def sha256(self, name: str) -> str: ...
     def entries(self, prefix: str) -> Iterator[Entry]: ...
     def delete(self, name: str) -> None: ...
     def delete_all(self, prefix: str) -> None: ...
@@ -56,12 +61,18 @@ class Folder:
     def local_file(self, name: str) -> Path:
         return (self.local_root / name).resolve(strict=True)
 
+    def exists(self, name: str) -> bool:
+        return (self.local_root / name).is_file()
+
+    def sha256(self, name: str) -> str:
+        return sha256_of(self.local_root / name)
+
     def entries(self, prefix: str) -> Iterator[Entry]:
         for path in sorted((self.local_root / prefix).rglob("*")):
-            if path.is_file():
-                stat = path.stat()
-                name = path.relative_to(self.local_root).as_posix()
-                yield Entry(name, stat.st_size, stat.st_mtime)
+            with suppress(FileNotFoundError):  # another process may be at work here
+                if S_ISREG((stat := path.stat()).st_mode):
+                    name = path.relative_to(self.local_root).as_posix()
+                    yield Entry(name, stat.st_size, stat.st_mtime)
 
     def delete(self, name: str) -> None:
         (self.local_root / name).unlink(missing_ok=True)

@@ -8,6 +8,8 @@ from typing import Any
 from commonpile.digests import digest
 
 Json = dict[str, Any]
+DAMAGED = "damaged"
+"""In place of `observed`: the asset has lost data, and is built again without its last value."""
 
 
 @dataclass(frozen=True)

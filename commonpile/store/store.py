@@ -8,25 +8,28 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from commonpile.errors import CommonpileError
-from commonpile.files.atomic import replacing
+from commonpile.files.atomic import PARTIAL_SUFFIX, replacing
 from commonpile.files.checksums import sha256_of
-from commonpile.store.backend import Backend, Bytes, Folder
+from commonpile.store.backend import Backend, Bytes, Entry, Folder
 from commonpile.store.manifest import Json, Manifest
 
 FORMAT_VERSION = 1
 FORMAT_FILE = "commonpile-store.json"
+REPLACEMENTS_FILE = "purged.json"
+
+T = TypeVar("T")
 
 
 class DamagedStoreError(CommonpileError):
     def __init__(self, name: str, fault: str) -> None:
         super().__init__(name, fault)
+        self.name, self.fault = name, fault
 
     def __str__(self) -> str:
-        name, fault = self.args
-        return f"{name} in the store {fault}. Run `commonpile verify`, then run again."
+        return f"{self.name} in the store {self.fault}. Run `commonpile verify`, then run again."
 
 
 def object_name(checksum: str, suffix: str) -> str:
@@ -79,8 +82,7 @@ class Store:
         return {file.relative_to(folder).as_posix(): self.put_file(file) for file in files}
 
     def get(self, name: str) -> bytes:
-        with _reporting_loss(name):
-            data = self.backend.read(name)
+        name, data = self._following_purges(name, self.backend.read)
         if hashlib.sha256(data).hexdigest() != checksum_in(name):
             raise DamagedStoreError(name, "does not match its checksum")
         return data
@@ -97,8 +99,7 @@ class Store:
 
     def path(self, name: str) -> Path:
         """The object as a local file, to map into memory. It must not be changed."""
-        with _reporting_loss(name):
-            return self.backend.local_file(name)
+        return self._following_purges(name, self.backend.local_file)[1]
 
     def checkout(self, files: Mapping[str, str], folder: Path) -> Path:
         """Copies the result of `put_folder` into `folder`."""
@@ -106,6 +107,30 @@ class Store:
             with replacing(folder / relative) as partial:
                 shutil.copyfile(self.path(name), partial)
         return folder
+
+    def replace(self, replacements: Mapping[str, str]) -> None:
+        """Deletes objects, and serves others under their names. Only a purge does this."""
+        earlier = self.replacements()
+        places = {
+            old: replacements.get(new, replacements.get(old, new)) for old, new in earlier.items()
+        }
+        self.write_json(REPLACEMENTS_FILE, places | dict(replacements))
+        for old, new in replacements.items():
+            for name in {old, earlier.get(old, old)} - {new}:
+                self.backend.delete(name)
+
+    def replacements(self) -> dict[str, str]:
+        """Purged objects and those served in their place, less any that were built again."""
+        replaced = self.read_json(REPLACEMENTS_FILE) or {}
+        return {old: new for old, new in replaced.items() if not self.backend.exists(old)}
+
+    def _following_purges(self, name: str, read: Callable[[str], T]) -> tuple[str, T]:
+        with _reporting_loss(name):
+            try:
+                return name, read(name)
+            except FileNotFoundError:
+                replacement = (self.read_json(REPLACEMENTS_FILE) or {}).get(name, name)
+                return replacement, read(replacement)
 
     # Receipts: a finished task's result, under a digest of all that the task depends on
 
@@ -122,9 +147,12 @@ class Store:
 
     # Manifests
 
-    def publish(self, manifest: Manifest) -> None:
+    def publish(self, manifest: Manifest, *, trained: bool = False) -> None:
+        """A `trained` manifest is kept for audits after it has been replaced."""
         data = manifest.to_bytes()
         self.backend.write(f"manifests/{manifest.digest}.json", data)
+        if trained:
+            self.write_json(f"trained/{manifest.asset}/{manifest.version}.json", manifest.digest)
         self.backend.write(f"assets/{manifest.asset}.json", data)
 
     def manifest(self, asset: str) -> Manifest | None:
@@ -134,8 +162,9 @@ class Store:
 
     def manifest_by_digest(self, digest: str) -> Manifest:
         name = f"manifests/{digest}.json"
-        with _reporting_loss(name):
-            return Manifest(**json.loads(self.backend.read(name)))
+        if (fields := self.read_json(name)) is None:
+            raise DamagedStoreError(name, "is missing")
+        return Manifest(**fields)
 
     def content(self, manifest: Manifest) -> Json:
         return self.get_json(manifest.content)
@@ -149,6 +178,14 @@ class Store:
             return None
         except ValueError:
             raise DamagedStoreError(name, "is not valid JSON") from None
+
+    def records(self, folder: str) -> Iterator[Entry]:
+        """The finished files in a folder of the store, by name."""
+        return (
+            entry
+            for entry in self.backend.entries(folder)
+            if not entry.name.endswith(PARTIAL_SUFFIX)
+        )
 
     def write_json(self, name: str, value: object) -> None:
         self.backend.write(name, json.dumps(value).encode())

@@ -1,0 +1,143 @@
+"""Says of a document where it came from, why it may be used, what happened to it, who read it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from commonpile.audit.readers import Readers
+from commonpile.audit.snapshot import Snapshot, read_ledger, snapshots
+from commonpile.corpus.filtering import READING
+from commonpile.engine.engine import Engine
+from commonpile.errors import CommonpileError
+from commonpile.filters.pii import redact
+from commonpile.rights.selectors import selector
+from commonpile.rights.takedowns import Register
+from commonpile.store.lineage import lineage, trained_manifests
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table
+
+MAX_PASSAGE_WORDS = 200
+"""A longer passage is sought by its opening."""
+GONE = "no longer in the source's dumps"
+
+
+def explain(store: Store, id_or_url: str, limit: int) -> list[Json]:
+    readers, matches = Readers(store), []
+
+    def named(source: str) -> pl.Expr:
+        by_id = selector("id", id_or_url, source)
+        return by_id | selector("url", id_or_url, source) if "." in id_or_url else by_id
+
+    for snapshot in snapshots(store):
+        matches += _described(
+            snapshot, snapshot.ledger(named(snapshot.source)).head(limit), readers
+        )
+    if not matches:  # a document that has left the dumps may still be in a model
+        for source, filtered in _former_ledgers(store):
+            known = [match["id"] for match in matches if match["source"] == source]
+            rows = read_ledger(store, filtered, named(source) & ~pl.col("id").is_in(known))
+            rows = rows.with_columns(stage=pl.lit("dumps"), reason=pl.lit(GONE), value=None)
+            matches += _matches(store, source, filtered, rows.head(limit), readers)
+    return matches[:limit]
+
+
+def explain_text(store: Store, engine: Engine, passage: str, limit: int) -> list[Json]:
+    """Documents that hold the passage, before or after filtering. Case and spacing may differ."""
+    if not (words := passage.split()[:MAX_PASSAGE_WORDS]):
+        raise CommonpileError("The text to look for is empty.")
+    pattern = "(?i)" + r"\s+".join(map(pl.escape_regex, words))
+    readers, matches = Readers(store), []
+    for snapshot in snapshots(store):
+        shards = zip(snapshot.filtered["raw_shards"], snapshot.filtered["shards"], strict=True)
+        found = engine.map(partial(_rows_holding, store, pattern), list(shards), snapshot.source)
+        places = [shard * 2**32 + row for shard, rows in enumerate(found) for row in rows]
+        place = pl.col("shard").cast(pl.Int64) * 2**32 + pl.col("row")
+        if places:
+            matches += _described(
+                snapshot, snapshot.ledger(place.is_in(places)).head(limit), readers
+            )
+    return matches[:limit]
+
+
+def _rows_holding(store: Store, pattern: str, versions: tuple[str, str]) -> set[int]:
+    texts = (get_table(store, shard, ["text"])["text"] for shard in versions)
+    return {row for column in texts for row in column.str.contains(pattern).arg_true()}
+
+
+def _former_ledgers(store: Store) -> Iterator[tuple[str, Json]]:
+    for manifest in lineage(store, trained_manifests(store)):
+        if manifest.asset.endswith("/filtered"):
+            yield manifest.asset.partition("/")[0], store.content(manifest)
+
+
+def _described(snapshot: Snapshot, rows: pl.DataFrame, readers: Readers) -> list[Json]:
+    if rows.is_empty():
+        return []
+    # A takedown holds from when it is recorded, not from the next run.
+    entry = Register(snapshot.store).removals().named(snapshot.source, rows)
+    pending = pl.col("stage").is_null() & entry.is_not_null()
+    splits = snapshot.corpus.documents.select("id", "split").filter(
+        pl.col("id").is_in(rows["id"].implode())
+    )
+    rows = rows.with_columns(
+        stage=pl.when(pending).then(pl.lit("takedowns")).otherwise("stage"),
+        reason=pl.when(pending).then("takedown " + entry).otherwise("reason"),
+    ).join(splits, "id", "left", maintain_order="left")
+    later = list(snapshot.passes["verdicts"])
+    return _matches(snapshot.store, snapshot.source, snapshot.filtered, rows, readers, later)
+
+
+def _matches(
+    store: Store,
+    source: str,
+    filtered: Json,
+    rows: pl.DataFrame,
+    readers: Readers,
+    passes: list[str] | None = None,
+) -> list[Json]:
+    if rows.is_empty():
+        return []
+    files = store.get_json(filtered["dumps"])["files"]
+    rows = rows.with_columns(redact(rows[column]) for column in ("url", "evidence", "reason"))
+    return [
+        {
+            "source": source,
+            "id": row["id"],
+            "url": row["url"],
+            "license": row["license"],
+            "evidence": row["evidence"],
+            "authors": redact(pl.Series(row["authors"] or [], dtype=pl.String)).to_list(),
+            "dump": {
+                "file": row["file"],
+                "position": row["position"],
+                "sha256": files.get(row["file"], [None])[0],
+            },
+            "outcome": "quarantined"
+            if row["quarantined"]
+            else "dropped"
+            if row["stage"]
+            else "kept",
+            "stage": row["stage"],
+            "reason": row["reason"],
+            "value": row["value"],
+            "split": None if row["stage"] else row["split"],
+            "stages": list(_stages(row, [READING, *filtered["stages"], *passes])) if passes else [],
+            "duplicate_of": {"source": row["partner_source"], "id": row["partner_id"]}
+            if row.get("partner_id")
+            else None,
+            "seen_by": readers.of(source, row["id"], row["text_digest"])
+            if row["stage"] != READING
+            else [],
+        }
+        for row in rows.iter_rows(named=True)
+    ]
+
+
+def _stages(row: Json, stages: list[str]) -> Iterator[Json]:
+    for stage in stages:
+        if stage == row["stage"]:
+            yield {"stage": stage, "verdict": "dropped", "value": row["value"]}
+            return
+        yield {"stage": stage, "verdict": "passed", "value": row.get(f"value:{stage}")}

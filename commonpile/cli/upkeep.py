@@ -1,0 +1,53 @@
+"""commonpile verify, and commonpile gc"""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from commonpile.cli.options import RecipeOption, StoreOption, WorkersOption, existing_store
+from commonpile.environment import DEFAULT_STORE
+from commonpile.errors import CommonpileError
+
+
+def verify(
+    inputs: Annotated[bool, typer.Option("--inputs", help="Check the dumps too.")] = False,
+    recipe: RecipeOption = None,
+    store: StoreOption = DEFAULT_STORE,
+    workers: WorkersOption = None,
+) -> None:
+    """Check every shard against its checksum. The next run rebuilds what is damaged."""
+    from commonpile.engine.local import LocalEngine
+    from commonpile.store.leases import lease
+    from commonpile.store.verification import verify
+
+    opened = existing_store(store)
+    with closing(LocalEngine(workers)) as engine, lease(opened):
+        checked, faults = verify(opened, engine)
+        if inputs:
+            from commonpile.audit.inputs import changed_dumps
+
+            faults |= changed_dumps(opened, engine)
+    for name, fault in faults.items():
+        print(f"{name} {fault}")
+    if faults:
+        raise CommonpileError(
+            f"{len(faults):,} files are not as recorded. `commonpile run` builds again what "
+            "depends on them, and nothing else."
+        )
+    print(f"All {checked:,} objects{' and the dumps' if inputs else ''} match their checksums.")
+
+
+def gc(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, but do not delete.")] = False,
+    recipe: RecipeOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Delete shards that no asset, model or release refers to."""
+    from commonpile.store.garbage import collect_garbage
+    from commonpile.store.leases import lease
+
+    opened = existing_store(store)
+    with lease(opened, exclusive=True):
+        objects, size = collect_garbage(opened, dry_run=dry_run)
+    print(f"{'Would delete' if dry_run else 'Deleted'} {objects:,} objects, {size / 1e6:,.1f} MB.")

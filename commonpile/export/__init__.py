@@ -1,0 +1,1 @@
+"""Writes the kept corpus in the formats that other tools read."""

@@ -1,0 +1,77 @@
+"""Writes each source's kept documents, in order of id, into a folder of its own."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+import polars as pl
+
+from commonpile.audit.snapshot import Snapshot, snapshots
+from commonpile.engine.engine import Engine
+from commonpile.errors import CommonpileError
+from commonpile.export.megatron import write_megatron
+from commonpile.export.ordering import parts_by_id
+from commonpile.export.records import write_dolma, write_parquet
+from commonpile.store.manifest import Manifest
+from commonpile.store.store import Store
+from commonpile.tokenization.shards import TokenShards
+
+Format = Literal["dolma", "parquet", "megatron"]
+MARKER = ".commonpile-export"
+"""Lists an export's folders, so that the next one replaces those and nothing else."""
+
+
+def export(store: Store, engine: Engine, out: Path, format: Format, tokens: bool = False) -> int:
+    """Returns the number of documents written."""
+    sources = snapshots(store, complete=True)
+    token_manifests = {s.source: _tokens_of(s) for s in sources if tokens or format == "megatron"}
+    marker, names = out / MARKER, [snapshot.source for snapshot in sources]
+    earlier = json.loads(marker.read_text()) if marker.exists() else []
+    if taken := [name for name in names if name not in earlier and (out / name).exists()]:
+        raise CommonpileError(
+            f"{out / taken[0]} exists and is not from an export. Choose another folder."
+        )
+
+    out.mkdir(parents=True, exist_ok=True)
+    written = 0
+    with TemporaryDirectory(dir=out, prefix=".partial-") as staging, store.scratch() as scratch:
+        for snapshot in sources:
+            folder, manifest = Path(staging, snapshot.source), token_manifests.get(snapshot.source)
+            parts = parts_by_id(snapshot.corpus.documents, _batches(snapshot, manifest), scratch)
+            if manifest and format == "megatron":
+                tokenizer = store.content(store.manifest_by_digest(manifest.parents["tokenizer"]))
+                written += write_megatron(folder, parts, tokenizer["eos"], tokenizer["vocab_size"])
+            else:
+                write = partial(write_dolma if format == "dolma" else write_parquet, folder)
+                written += sum(engine.map(write, enumerate(parts), snapshot.source))
+        marker.write_text(json.dumps(sorted({*earlier, *names})))
+        for name in earlier:
+            shutil.rmtree(out / Path(name).name, ignore_errors=True)
+        for folder in Path(staging).iterdir():
+            folder.rename(out / folder.name)
+        marker.write_text(json.dumps(names))
+    return written
+
+
+def _tokens_of(snapshot: Snapshot) -> Manifest:
+    tokens = snapshot.store.manifest(f"tokens/{snapshot.source}")
+    if tokens is None or tokens.parents[snapshot.manifest.asset] != snapshot.manifest.digest:
+        raise CommonpileError(
+            f"The tokens of {snapshot.source} are missing or out of date. "
+            "Run `commonpile run RECIPE --until tokens` first."
+        )
+    return tokens
+
+
+def _batches(snapshot: Snapshot, tokens: Manifest | None) -> Iterator[pl.DataFrame]:
+    shards = TokenShards(snapshot.store, snapshot.store.content(tokens)) if tokens else None
+    index = shards.index.sort("id") if shards else pl.DataFrame()
+    for batch in snapshot.kept():
+        if shards and batch.height:
+            batch = batch.with_columns(shards.ids(index[index["id"].search_sorted(batch["id"])]))
+        if batch.height:
+            yield batch.with_columns(source=pl.lit(snapshot.source))

@@ -1,0 +1,52 @@
+"""How a person names documents: by id, URL, domain or author, spelt in any usual way."""
+
+import re
+from typing import Literal
+
+import polars as pl
+
+from commonpile.text.urls import canonical_url, host_of
+
+Kind = Literal["id", "url", "domain", "author"]
+
+
+def selector(kind: Kind, value: str, source: str) -> pl.Expr:
+    """True for the matching rows of a table of `source` that has id, url and authors."""
+    match kind:
+        case "id":
+            return pl.col("id").is_in([value, value.removeprefix(f"{source}:")])
+        case "url":
+            return pl.col("url").map_batches(
+                lambda urls: _is_at(urls, value), pl.Boolean, is_elementwise=True
+            )
+        case "domain":
+            domain = pl.select(host_of(pl.lit(value.removeprefix("*").removeprefix(".")))).item()
+            return ("." + host_of(pl.col("url"))).str.ends_with(f".{domain}").fill_null(False)
+        case "author":
+            name = pl.select(_plain_name(pl.lit(value))).item()
+            return (
+                pl.col("authors")
+                .list.eval(_plain_name(pl.element()) == name)
+                .list.any()
+                .fill_null(False)
+            )
+
+
+def _is_at(urls: pl.Series, wanted: str) -> pl.Series:
+    """A fragment counts only when both sides have one."""
+    plain = pl.select(canonical_url(pl.lit(wanted))).item()
+    # Most URLs lack one of the words, which is far quicker to find than their canonical form.
+    words = [f"(?i){word}|%" for word in re.findall(r"[A-Za-z0-9]+", plain)]
+    near = urls.to_frame("url").with_row_index().drop_nulls()
+    for word in reversed(words):
+        near = near.filter(pl.col("url").str.contains(word))
+    same = near.filter(canonical_url(pl.col("url")) == plain)
+    if fragment := wanted.strip().partition("#")[2]:
+        same = same.filter(pl.col("url").str.extract(r"#(.+)").fill_null(fragment) == fragment)
+    return pl.repeat(False, len(urls), eager=True).scatter(same["index"], True)
+
+
+def _plain_name(name: pl.Expr) -> pl.Expr:
+    """Without letter case, extra spaces, or an address in angle brackets."""
+    bare = name.str.replace(r"(\S)\s*<[^<>]*>\s*$", "$1").str.normalize("NFKC")
+    return bare.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()

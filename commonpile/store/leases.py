@@ -1,0 +1,67 @@
+"""Keeps deletion and building apart. Any number of runs may share a store; `gc` has it alone."""
+
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+
+from commonpile.errors import CommonpileError
+from commonpile.store.store import Store
+
+HEARTBEAT_SECONDS = 20
+EXPIRY_SECONDS = 300
+
+
+@contextmanager
+def lease(store: Store, *, exclusive: bool = False) -> Iterator[None]:
+    """Each side writes its lease before it looks for the other's, so one always sees the other."""
+    name = f"leases/{uuid.uuid4().hex}.json"
+    holder = {"host": socket.gethostname(), "process": os.getpid(), "exclusive": exclusive}
+    released = threading.Event()
+
+    def renew() -> None:
+        while not released.wait(HEARTBEAT_SECONDS):
+            store.write_json(name, holder)
+
+    store.write_json(name, holder)
+    heartbeat = threading.Thread(target=renew, daemon=True)
+    heartbeat.start()
+    try:
+        if exclusive and (other := next(_others(store, name), None)):
+            raise CommonpileError(
+                f"The store is in use by process {other['process']} on {other['host']}, so nothing "
+                "was deleted. Try again when it has finished."
+            )
+        while not exclusive and any(other["exclusive"] for other in _others(store, name)):
+            time.sleep(0.5)
+        yield
+    finally:
+        released.set()
+        heartbeat.join()
+        store.backend.delete(name)
+
+
+def _others(store: Store, own: str) -> Iterator[dict]:
+    entries = list(store.records("leases"))
+    now = max(entry.modified for entry in entries)  # the store's clock, as machines' may differ
+    for entry in entries:
+        if entry.name != own and (holder := store.read_json(entry.name)):
+            local = holder["host"] == socket.gethostname()
+            if now - entry.modified > EXPIRY_SECONDS or (
+                local and not _is_running(holder["process"])
+            ):
+                store.backend.delete(entry.name)
+            else:
+                yield holder
+
+
+def _is_running(process: int) -> bool:
+    try:
+        return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

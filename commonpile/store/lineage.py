@@ -1,0 +1,34 @@
+"""Walks from a manifest to the exact manifests that it was built from."""
+
+from collections.abc import Iterable
+
+from commonpile.store.manifest import Manifest
+from commonpile.store.store import Store
+
+
+def lineage(store: Store, roots: Iterable[Manifest]) -> list[Manifest]:
+    """The roots and all their ancestors, each once, nearest first."""
+    found = {manifest.digest: manifest for manifest in roots}
+    queue = list(found.values())
+    for manifest in queue:
+        for digest in manifest.parents.values():
+            if digest not in found:
+                found[digest] = store.manifest_by_digest(digest)
+                queue.append(found[digest])
+    return queue
+
+
+def ancestors(store: Store, manifest: Manifest) -> dict[str, Manifest]:
+    """By asset, the manifest itself included. The nearest stands where an asset recurs."""
+    return {found.asset: found for found in reversed(lineage(store, [manifest]))}
+
+
+def current_manifests(store: Store) -> list[Manifest]:
+    return [Manifest(**store.read_json(entry.name)) for entry in store.records("assets")]
+
+
+def trained_manifests(store: Store) -> list[Manifest]:
+    """Every model and tokenizer that was ever trained here, replaced ones too."""
+    return [
+        store.manifest_by_digest(store.read_json(entry.name)) for entry in store.records("trained")
+    ]

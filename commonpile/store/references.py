@@ -1,0 +1,53 @@
+"""Which objects the store's assets, models and releases refer to."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from commonpile.store.lineage import current_manifests, lineage, trained_manifests
+from commonpile.store.manifest import Manifest
+from commonpile.store.store import Store
+
+_OBJECT_NAME = re.compile(r'"(objects/[0-9a-f]{2}/[0-9a-f]{64}[^"]*)"')
+
+
+def objects_in(value: object) -> set[str]:
+    """The object names anywhere in a JSON value."""
+    return set(_OBJECT_NAME.findall(json.dumps(value)))
+
+
+def objects_of(store: Store, manifest: Manifest) -> set[str]:
+    return {manifest.content} | objects_in(store.content(manifest))
+
+
+def releases(store: Store) -> list[dict]:
+    """Each release's record. It pins the objects it names, and the lineage of its `manifests`."""
+    return [store.read_json(entry.name) for entry in store.records("releases")]
+
+
+def pinned_manifests(store: Store) -> list[Manifest]:
+    """The current assets and the releases, with all that they were built from."""
+    released = (digest for release in releases(store) for digest in release["manifests"].values())
+    return lineage(store, [*current_manifests(store), *map(store.manifest_by_digest, released)])
+
+
+def audit_trail(store: Store) -> set[str]:
+    """What replaced models keep: their files, what they read, and the ledgers of their sources."""
+    trained = trained_manifests(store)
+    names = set().union(*(objects_of(store, manifest) for manifest in trained))
+    for manifest in lineage(store, trained):
+        names.add(manifest.content)
+        if manifest.asset.endswith("/filtered"):
+            names.add(store.content(manifest)["ledger"])
+    return names
+
+
+def referenced(store: Store) -> set[str]:
+    names = objects_in(releases(store)) | audit_trail(store)
+    return names.union(*(objects_of(store, manifest) for manifest in pinned_manifests(store)))
+
+
+def after_purges(store: Store, names: Iterable[str]) -> dict[str, str]:
+    """Each name, and the object that holds its data now."""
+    replaced = store.replacements()
+    return {name: replaced.get(name, name) for name in names}
