@@ -9,6 +9,7 @@ from commonpile.corpus.kept import keep
 from commonpile.corpus.takedown_pass import taken_down
 from commonpile.corpus.verdicts import Judge, run_pass, within_sources
 from commonpile.dedup.exact import exact_duplicates
+from commonpile.dedup.minhash import minhash_duplicates
 from commonpile.dedup.near import near_duplicates
 from commonpile.dedup.within_source import passes_of
 from commonpile.recipe.recipe import Recipe
@@ -84,6 +85,13 @@ def _passes(recipe: Recipe) -> Iterator[Pass]:
             "Drops a document when earlier ones hold nearly all its 20-grams.",
             partial(near_duplicates, threshold=dedup.threshold, memory_mb=dedup.memory_mb),
             dedup.threshold,
+        )
+    if dedup.minhash.enabled:
+        yield Pass(
+            "minhash_dedup",
+            "Drops a document whose shingles are nearly an earlier one's.",
+            partial(minhash_duplicates, settings=dedup.minhash, memory_mb=dedup.memory_mb),
+            dedup.minhash,
         )
 
 

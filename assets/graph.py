@@ -19,6 +19,8 @@ MODULES = (
     "training",
     "benchmarks",
     "ablations",
+    "safety",
+    "report",
 )
 
 

@@ -81,7 +81,10 @@ def _metadata(step: Step, store: Store, manifest: Manifest, notes: Json) -> Json
     values = {**manifest.summary, **described, **notes, "manifest": manifest.digest}
     values |= {"settings": manifest.settings, "inputs": manifest.parents}
     shown = {name: value for name, value in values.items() if value not in (None, {}, [])}
-    return {
-        name: dg.MetadataValue.json(value) if isinstance(value, dict | list) else value
-        for name, value in shown.items()
-    }
+    return {name: _shown_as(name, value) for name, value in shown.items()}
+
+
+def _shown_as(name: str, value: object) -> object:
+    if isinstance(value, dict | list):
+        return dg.MetadataValue.json(value)
+    return dg.MetadataValue.md(str(value)) if name.endswith("table") else value

@@ -50,7 +50,7 @@ def take_down(
                 }
                 for run, step in first_steps.items()
             ],
-            "weights": "The weights of these checkpoints, and of models made from them, are unchanged.",
+            "weights": "The weights of these checkpoints, and of models from them, are unchanged.",
             "dumps": sorted(
                 {f"{source}: {file}" for source, file in found.select("source", "file").iter_rows()}
             ),

@@ -72,4 +72,5 @@ def _lines(match: dict[str, Any]) -> Iterator[str]:
         ]
         more = f" and {len(spans) - SHOWN_RANGES} more" if len(spans) > SHOWN_RANGES else ""
         steps = f", at steps {', '.join(spans[:SHOWN_RANGES])}{more}" if spans else ""
-        yield f"  {'read by':<10}{seen['run']}{steps}{'' if seen['same_text'] else ' (an earlier text)'}"
+        version = "" if seen["same_text"] else " (an earlier text)"
+        yield f"  {'read by':<10}{seen['run']}{steps}{version}"

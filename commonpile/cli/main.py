@@ -4,12 +4,14 @@ import sys
 
 import typer
 
+from commonpile.cli.eval import eval
 from commonpile.cli.explain import explain
 from commonpile.cli.export import export
 from commonpile.cli.extract import extract
 from commonpile.cli.run import run
 from commonpile.cli.status import status
 from commonpile.cli.takedown import takedown
+from commonpile.cli.unlisted import unlisted
 from commonpile.cli.upkeep import gc, verify
 from commonpile.errors import CommonpileError
 
@@ -20,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, status, extract, export, explain, takedown, verify, gc):
+for command in (run, status, extract, export, explain, takedown, verify, gc, eval, unlisted):
     app.command()(command)
 
 

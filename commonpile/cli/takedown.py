@@ -58,7 +58,7 @@ def _entry_line(entry: dict[str, str]) -> str:
 
 def _receipt_lines(receipt: dict[str, Any]) -> Iterator[str]:
     yield "Takedown " + _entry_line(receipt["takedown"])
-    yield f"Documents, copies included: {receipt['documents']:,}. Any that arrive later stay out too."
+    yield f"Documents, copies included: {receipt['documents']:,}. Later ones stay out too."
     yield from (f"  {document['source']}:{document['id']}" for document in receipt["listed"])
     yield f"Releases that hold them: {', '.join(receipt['releases']) or 'none'}"
     yield f"Runs that read them: {'' if receipt['checkpoints'] else 'none'}"

@@ -46,7 +46,7 @@ def taken_down(build: Build, survivors: Survivors) -> Findings:
 
 
 def remember_named(register: Register, sources: Mapping[str, Json]) -> pl.DataFrame:
-    """Finds the named documents in each source's ledger, dropped ones too, and keeps their grams."""
+    """Finds the named documents in each ledger, dropped ones too, and keeps their grams."""
     store, removals = register.store, register.removals()
     found = [NAMED_SCHEMA.to_frame()]
     for source, filtered in sources.items():

@@ -28,7 +28,8 @@ VERSION = 1
 ABSENT = np.uint32(2**32 - 1)
 _WEIGHT_MASK, _ROW_MASK = U64(2**WEIGHT_BITS - 1), U64(2**ROW_BITS - 1)
 
-Ranks, Flags = NDArray[np.uint32], NDArray[np.bool_]
+Ranks = NDArray[np.uint32]
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class AnchorIndex:
         return _seen_earlier(self._sorted(hashes), self.rank_bits, identities)
 
     def earlier_holders(self, pending: Flags, hashes: HashRange) -> tuple[Ranks, NDArray[np.uint8]]:
-        """Who holds an anchor of a later `pending` document, and this range's part of the bitmap."""
+        """Who holds an anchor of a later `pending` document, and this range of the bitmap."""
         holders, wanted = _earlier_holders(
             self._sorted(hashes), self.rank_bits, hashes.bits, pending
         )

@@ -27,7 +27,9 @@ _BASE = U64(0x9E3779B97F4A7C15)
 _GRAM_POWER = U64(pow(int(_BASE), GRAM_WORDS, 2**64))
 _ANCHOR_POWER = U64(pow(int(_BASE), ANCHOR_WORDS, 2**64))
 
-Bytes, Offsets, Hashes = NDArray[np.uint8], NDArray[np.int64], NDArray[np.uint64]
+Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
 
 
 @kernel

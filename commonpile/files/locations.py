@@ -1,6 +1,7 @@
 """The files that settings name: models, lists and the like."""
 
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -32,6 +33,8 @@ def as_json(settings: object, location: Callable[[Location], str] = str) -> obje
             return {str(key): as_json(value, location) for key, value in settings.items()}
         case list() | tuple():
             return [as_json(value, location) for value in settings]
+        case date():
+            return settings.isoformat()
         case set() | frozenset():
             return sorted(settings)
     return settings

@@ -34,6 +34,7 @@ class Bundle:
 def read_documents(build: Build, source: Source) -> Result:
     listed = build.input(f"{source.name}/dumps")
     listing = source.listing(build.store)
+    source.reader.check_inputs(list(listing.files))
     now = checksums(build, source.name, listing)
     if {name: list(found) for name, found in now.items()} != listed["files"]:
         raise CommonpileError(

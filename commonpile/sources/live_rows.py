@@ -78,7 +78,7 @@ def settle(
 
 
 def _one_record_for_each_id(rows: pl.DataFrame) -> pl.DataFrame:
-    """Sorted by id. The latest edition stands; within it the latest date, then the lowest digest."""
+    """Sorted by id. The latest edition stands, then the latest date, then the lowest digest."""
     rows = rows.sort("id")
     if rows["id"].n_unique() == rows.height:
         return rows

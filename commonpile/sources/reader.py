@@ -78,6 +78,9 @@ class Reader(Settings):
         """Files by name, for a reader that finds its own on this machine and needs no `path`."""
         return None
 
+    def check_inputs(self, names: Sequence[str]) -> None:
+        """Stops a build that lacks a list or side table. `extract` goes on, and rejects instead."""
+
     @abstractmethod
     def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
         """Groups the source's files, given as sorted relative paths, by name alone.

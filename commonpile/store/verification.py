@@ -66,7 +66,7 @@ def _contents(store: Store, faults: dict[str, str]) -> list[partial[set[str]]]:
 
 
 def _discard_unreadable_manifests(store: Store) -> dict[str, str]:
-    """An asset without a manifest is built again. A readable one restores its copy in the history."""
+    """An asset without a manifest is built again. A sound one mends its historical copy."""
     faults = {}
     for entry in list(store.records("assets")):
         try:

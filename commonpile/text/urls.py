@@ -5,7 +5,10 @@ from urllib.parse import unquote
 import polars as pl
 
 _TRACKING = r"(?i)^(utm_\w+|fbclid|gclid|dclid|msclkid|yclid|igshid|mc_[ce]id|_ga|ref_src)(=|$)"
-_PARTS = r"(?s)^(?:(?i:[a-z][a-z0-9+.-]*:)?//)?(?:[^/?#@]*@)?(?<host>[^/?#]*)(?<path>[^?#]*)\??(?<query>[^#]*)(?<fragment>#.*)?"
+_PARTS = (
+    r"^(?:(?i:[a-z][a-z0-9+.-]*:)?//)?(?:[^/?#@]*@)?"
+    r"(?<host>[^/?#]*)(?<path>[^?#]*)\??(?<query>[^#]*)"
+)
 
 
 def host_of(url: pl.Expr) -> pl.Expr:
@@ -14,8 +17,8 @@ def host_of(url: pl.Expr) -> pl.Expr:
     return host.str.replace(r"\.?(:\d*)?$", "").str.strip_prefix("www.")
 
 
-def canonical_url(url: pl.Expr, *, fragment: bool = False) -> pl.Expr:
-    """Without scheme, `www.`, tracking parameters or trailing slash, and escaped in one way."""
+def canonical_url(url: pl.Expr) -> pl.Expr:
+    """Without scheme, `www.`, tracking parameters, trailing slash, fragment or escapes."""
     parts = url.str.strip_chars().str.extract_groups(_PARTS).struct
     kept = (pl.element() != "") & ~pl.element().str.contains(_TRACKING)
     query = parts.field("query").str.split("&").list.filter(kept).list.sort().list.join("&")
@@ -25,7 +28,6 @@ def canonical_url(url: pl.Expr, *, fragment: bool = False) -> pl.Expr:
         port,
         parts.field("path").str.strip_chars_end("/"),
         pl.when(query != "").then("?" + query).otherwise(pl.lit("")),
-        parts.field("fragment").fill_null("") if fragment else pl.lit(""),
     )
     return whole.map_batches(_unescaped, pl.String, is_elementwise=True)
 

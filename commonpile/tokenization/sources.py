@@ -60,6 +60,7 @@ def _tokenize(
         digest(VERSION, tokenizer.definition, set_digest(described.drop("bytes"))),
         {
             "shards": [receipt["ids"] for receipt in receipts],
+            "bounds": [receipt["bounds"] for receipt in receipts],
             "text_shards": [name for name, _ in tasks],
             "dtype": tokenizer.dtype,
             "index": put_table(build.store, index),

@@ -15,7 +15,7 @@ def string_columns(lines: bytes, keys: Collection[str]) -> pl.DataFrame:
 
 
 def checked_columns(lines: bytes, keys: Collection[str], texts: Sequence[str]) -> pl.DataFrame:
-    """As `string_columns`, with `#line` (from 0) and `#error`. Fields in `texts` must be strings."""
+    """As `string_columns`, with `#line` (from 0) and `#error`. The `texts` must be strings."""
     try:
         columns = string_columns(lines, keys)
         if columns.height == lines.count(b"\n") and not _looks_coerced(columns, texts):
