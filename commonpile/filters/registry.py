@@ -8,6 +8,7 @@ from commonpile.plugins import find_class
 from commonpile.recipe.recipe import Recipe
 
 FILTERS = {
+    "base64": "commonpile.filters.encoded:Base64",
     "boilerplate": "commonpile.filters.boilerplate:Boilerplate",
     "c4": "commonpile.filters.c4:C4",
     "code": "commonpile.filters.code:Code",
@@ -17,10 +18,16 @@ FILTERS = {
     "length": "commonpile.filters.length:Length",
     "likelihood": "commonpile.filters.likelihood:Likelihood",
     "metadata": "commonpile.filters.metadata:Metadata",
+    "noise": "commonpile.filters.noise:Noise",
     "pii": "commonpile.filters.pii:Pii",
     "quality": "commonpile.filters.quality:Quality",
     "reflow": "commonpile.filters.reflow:Reflow",
+    "repeated_edges": "commonpile.filters.repeated_edges:RepeatedEdges",
+    "repeated_sentences": "commonpile.filters.repeated_sentences:RepeatedSentences",
+    "spam": "commonpile.filters.spam:Spam",
     "toxicity": "commonpile.filters.toxicity:Toxicity",
+    "wikipedia": "commonpile.filters.wikipedia:Wikipedia",
+    "wordlists": "commonpile.filters.wordlists:Wordlists",
 }
 
 
