@@ -9,7 +9,7 @@ from commonpile.corpus.chain import VERSION, Chain
 from commonpile.corpus.filtering import filter_source
 from commonpile.filters.registry import chain_of
 from commonpile.recipe.recipe import Recipe
-from commonpile.rights.gate import Gate
+from commonpile.rights.gate import gate_of
 from commonpile.sources.dumps import Source, list_dumps
 from commonpile.sources.ingest import read_documents, reading_settings
 from commonpile.sources.registry import reader_of
@@ -19,9 +19,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
     for name, settings in recipe.sources.items():
         source = Source(name, settings, reader_of(recipe, name))
         yield from reading_steps(source, f"sources/{name}")
-        chain = Chain(
-            Gate(allow=recipe.licenses.allow, grant=settings.license), chain_of(recipe, name)
-        )
+        chain = Chain(gate_of(recipe, name), chain_of(recipe, name))
         yield Step(
             f"{name}/filtered",
             f"sources/{name}",

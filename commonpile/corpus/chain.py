@@ -13,7 +13,7 @@ from commonpile.store.tables import get_table, put_table
 from commonpile.text.hashing import digests
 
 LICENSED = "licensed"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,14 @@ class Chain:
     def apply(self, documents: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The documents as filtered, and their ledger. Both have a row for every row given."""
         rights = self.gate.apply(documents)
-        documents = documents.with_columns(rights["license"], rights["evidence"]).drop("refusal")
+        documents = documents.with_columns(rights.drop("reason")).drop("refusal")
         documents = documents.with_row_index("row")
         ledger = documents.select(
             "url",
             "authors",
             "license",
             "evidence",
+            "tier",
             stage=pl.when(rights["reason"].is_not_null()).then(pl.lit(LICENSED)),
             reason=rights["reason"],
             value=pl.lit(None, pl.Float64),

@@ -76,6 +76,7 @@ def _stage_summaries(ledger: pl.DataFrame, stages: list[str]) -> Iterator[tuple[
         if stage == LICENSED:
             admitted = ~ledger["stage"].is_in([READING, LICENSED]).fill_null(False)
             summary["licenses"] = counts_of(ledger["license"].filter(admitted))
+            summary["tiers"] = counts_of(ledger["tier"].filter(admitted))
         yield stage, summary
 
 

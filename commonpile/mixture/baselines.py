@@ -23,7 +23,8 @@ class NoGate(Gate):
     version = 0  # never the real gate's, so that the two share no filtered shards
 
     def apply(self, batch: pl.DataFrame) -> pl.DataFrame:
-        return batch.select("license", "evidence", reason=pl.lit(None, pl.String))
+        blank = pl.lit(None, pl.String)
+        return batch.select("license", "evidence", reason=blank, tier=blank)
 
 
 class Untouched(Chain):

@@ -3,11 +3,15 @@
 from pydantic import Field
 
 from commonpile.recipe.settings import Location, Settings
+from commonpile.recipe.tiers import Tier
 
 
 class Licenses(Settings):
     allow: tuple[str, ...] = ()
     """SPDX ids admitted on top of the open policy."""
+    tiers: tuple[Tier, ...] = Field(("1",), min_length=1)
+    model_written: bool = False
+    """Admits sources that name a `generator`."""
 
 
 class Models(Settings):

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, model_validator
 
 from commonpile.recipe.settings import Location, Settings
+from commonpile.recipe.tiers import Tier
 
 
 class FilterUse(Settings):
@@ -35,6 +36,7 @@ class Published(Settings):
 
     raw_gb: float | None = None
     filtered_gb: float | None = None
+    tokens: int | None = None
     raw: tuple[HubSet, ...] = ()
     filtered: tuple[HubSet, ...] = ()
 
@@ -50,6 +52,15 @@ class SourceSettings(Settings):
     """Where dumps come from when there is no `path`."""
     license: str | None = None
     """A grant for records that state no licence."""
+    tier: Tier = "1"
+    """Beyond tier 1, this is itself the grant for records that state no licence."""
+    category: str | None = None
+    provenance: str | None = None
+    """The collection that the records were taken from."""
+    generator: str | None = None
+    """The model that wrote the text."""
+    seed_data: str | None = None
+    """What the generator was prompted with."""
     filters: tuple[FilterUse, ...] = Field(("language", "length", "pii"), validate_default=True)  # type: ignore[assignment]
     dedup: tuple[FilterUse, ...] = ()
     """Passes within this source, ahead of the global ones: url, paragraph, prefix, near."""

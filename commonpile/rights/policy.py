@@ -9,6 +9,9 @@ from commonpile.rights.expressions import Expression, is_satisfied
 from commonpile.rights.spdx import OPEN_PARLIAMENT, PUBLIC_DOMAIN
 
 _DEDICATIONS = {PUBLIC_DOMAIN, "CC0-1.0", "CC-PDM-1.0", "CC-PDDC", "PDDL-1.0"}
+_DATA = {"CDLA-Permissive-1.0"}
+COLLECTION_LICENCES = ("ODC-By-1.0",)
+"""Permissive for a collection, and silent on its items, so never enough for tier 1."""
 # No version is stated, but Blue Oak lists each one that these names stand for.
 _FAMILIES = {"LicenseRef-BSD", "LicenseRef-Apache"}
 _VERSIONED = re.compile(
@@ -35,6 +38,12 @@ def _is_open(licence: str) -> bool:
 
 
 @cache
+def blue_oak() -> frozenset[str]:
+    """The ids that the Blue Oak Council rates Bronze or better."""
+    listed = files("commonpile.rights").joinpath("blue_oak.txt").read_text("utf-8")
+    return frozenset(re.sub("#.*", "", listed).split())
+
+
+@cache
 def _open_ids() -> frozenset[str]:
-    blue_oak = files("commonpile.rights").joinpath("blue_oak.txt").read_text("utf-8")
-    return frozenset([*re.sub("#.*", "", blue_oak).split(), *_DEDICATIONS, *_FAMILIES])
+    return blue_oak() | _DEDICATIONS | _DATA | _FAMILIES

@@ -6,6 +6,7 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 
 PUBLIC_DOMAIN = "LicenseRef-PublicDomain"
 OPEN_PARLIAMENT = "LicenseRef-OpenParliamentLicence"
+UNLICENSED = "LicenseRef-NoLicenceStated"
 PROPRIETARY = "LicenseRef-Proprietary"
 
 _DEPRECATED_GNU = re.compile(r"((?:[AL]?GPL|GFDL)-\d\.\d)(\+?)")

@@ -34,6 +34,7 @@ _CLASSES = {
     "regulations": "Regulations",
     "stackexchange": "Stackexchange",
     "stackv2": "Stackv2",
+    "synthetic_maths": "SyntheticMaths",
     "ubuntu_irc": "UbuntuIrc",
     "uk_hansard": "UkHansard",
     "usgpo": "Usgpo",

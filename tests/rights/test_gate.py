@@ -9,7 +9,7 @@ from tests.filters.batches import batch_of
 
 
 def test_verdicts_of_this_version():
-    assert Gate.version == 2
+    assert Gate.version == 3
     batch = batch_of(
         {"license": "CC BY-SA 3.0", "evidence": "ContentLicense"},
         {"license": "cc0", "evidence": "footer says cc0"},
@@ -19,7 +19,7 @@ def test_verdicts_of_this_version():
         {},
         {"license": "MIT", "refusal": "host not verified"},
     )
-    assert Gate().apply(batch).rows() == [
+    assert Gate().apply(batch).drop("tier").rows() == [
         ("CC-BY-SA-3.0", "ContentLicense: CC BY-SA 3.0", None),
         ("CC0-1.0", "footer says cc0", None),
         ("CC-BY-NC-4.0", "cc-by-nc-4.0", "licence not open: CC-BY-NC-4.0"),
@@ -65,7 +65,7 @@ def test_a_grant_covers_only_records_that_state_nothing():
         {"license": "ask us"},
         {"refusal": "public comment"},
     )
-    result = Gate(grant="cc by 4.0").apply(batch)
+    result = Gate(grant="cc by 4.0").apply(batch).drop("tier")
     assert result.rows()[:2] == [("CC-BY-4.0", "granted by the recipe: cc by 4.0", None)] * 2
     assert result["reason"].to_list()[2:] == [
         "licence not open: CC-BY-NC-4.0",
