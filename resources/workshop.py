@@ -9,7 +9,7 @@ from pydantic import PrivateAttr
 from commonpile.audit.catalog import record_recipe
 from commonpile.engine.build import Build
 from commonpile.engine.engine import Engine
-from commonpile.engine.local import LocalEngine
+from commonpile.engine.opening import open_engine
 from commonpile.engine.progress import announce
 from commonpile.recipe.recipe import Recipe
 from commonpile.store.leases import lease
@@ -32,7 +32,7 @@ class Workshop(dg.ConfigurableResource):
         self._store = Store.open(self.store)
         self._held = ExitStack()
         self._held.enter_context(lease(self._store))
-        self._engine = self._held.enter_context(closing(LocalEngine(self.workers)))
+        self._engine = self._held.enter_context(closing(open_engine(self.workers)))
 
     def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
         self._held.close()
@@ -50,3 +50,11 @@ class Workshop(dg.ConfigurableResource):
             approved=run_tags.get(APPROVE_TAG) == "true",
             retrain_tokenizer=run_tags.get(RETRAIN_TOKENIZER_TAG) == "true",
         )
+
+
+def workshop_for(store: str, workers: int | None = None) -> Workshop:
+    if not store.startswith("s3://"):
+        return Workshop(store=store, workers=workers)
+    from commonpile.resources.bucket import BucketWorkshop, S3Resource
+
+    return BucketWorkshop(store=store, workers=workers, s3=S3Resource())

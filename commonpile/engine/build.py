@@ -33,12 +33,13 @@ class Build:
         holds_gil: bool = False,
     ) -> list[Json]:
         """Runs each task that has no receipt under its key, and returns all results in order."""
-        results = {key: self.store.recall(key) for key in tasks}
-        unfinished = [(key, task) for key, task in tasks.items() if results[key] is None]
+        results = self.store.recall_many(tasks, label)
+        unfinished = [(key, task) for key, task in tasks.items() if key not in results]
         if unfinished:
             run = partial(_run_and_remember, self.store, work)
             results.update(self.engine.map(run, unfinished, label, holds_gil=holds_gil))
-        return [result for result in results.values() if result is not None]
+        self.store.pack(results, label)
+        return [results[key] for key in tasks]
 
 
 def _run_and_remember(

@@ -4,12 +4,13 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 
 from commonpile.engine.engine import R, T
+from commonpile.engine.ordering import in_order
 from commonpile.engine.progress import tracked
 from commonpile.errors import CommonpileError
 
@@ -50,23 +51,14 @@ class LocalEngine:
     def _in_order(
         self, pool: Executor, work: Callable[[T], R], tasks: Iterable[T], ahead: int
     ) -> Iterator[R]:
-        running: deque[Future[R]] = deque()
         try:
-            for task in tasks:
-                running.append(pool.submit(work, task))
-                if len(running) >= ahead:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            yield from in_order(partial(pool.submit, work), tasks, ahead)
         except BrokenProcessPool:
             self._processes = None
             raise CommonpileError(
                 "A worker process died, most likely for lack of memory. Run again, with a lower "
                 "--workers if need be: finished shards are kept."
             ) from None
-        finally:
-            for future in running:
-                future.cancel()
 
 
 def _follow_parent() -> None:

@@ -17,7 +17,11 @@ from commonpile.files.failures import DownloadError, GoneError, TransientError
 from commonpile.files.patterns import Listed, fixed_part, select
 from commonpile.files.transfer import Transfer
 
+CONNECTIONS = 32
+_PASSING_CODES = ("RequestTimeout", "IncompleteBody", "BadDigest", "NoSuchUpload")
 _CUTS = (
+    exceptions.ConnectionClosedError,
+    exceptions.FlexibleChecksumError,
     exceptions.IncompleteReadError,
     exceptions.ReadTimeoutError,
     exceptions.ResponseStreamingError,
@@ -35,7 +39,7 @@ def _client(*_: object) -> Any:
     session = boto3.session.Session()
     config = Config(
         connect_timeout=5,
-        max_pool_connections=32,
+        max_pool_connections=CONNECTIONS,
         retries={"mode": "standard"},
         signature_version=None if session.get_credentials() else UNSIGNED,
     )
@@ -56,12 +60,19 @@ def explained(url: str) -> Iterator[None]:
         yield
     except exceptions.ClientError as cause:
         status = cause.response["ResponseMetadata"]["HTTPStatusCode"]
-        kind = GoneError if status == 404 else DownloadError
-        error = kind(f"{url} answered {status} {cause.response['Error'].get('Code')}. {remedy}")
+        code = cause.response["Error"].get("Code")
+        kind: type[DownloadError] = GoneError if status == 404 else DownloadError
+        if status in (429, 500, 502, 503, 504) or code in _PASSING_CODES:
+            kind, remedy = TransientError, "Run again later: finished work is kept."
+        error = kind(f"{url} answered {status} {code}. {remedy}")
         error.status = status
         raise error from None
     except _CUTS:
         raise TransientError(f"The connection to {url} broke. Run again to resume.") from None
+    except (exceptions.EndpointConnectionError, exceptions.ConnectTimeoutError):
+        raise TransientError(f"Cannot reach {url}: its server does not answer. {remedy}") from None
+    except exceptions.CredentialRetrievalError:  # its message quotes the provider's output
+        raise DownloadError(f"Cannot get credentials for {url}. {remedy}") from None
     except exceptions.BotoCoreError as cause:
         raise DownloadError(f"Cannot reach {url}: {str(cause).rstrip('.')}. {remedy}") from None
 

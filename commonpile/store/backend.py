@@ -1,17 +1,19 @@
 """Where a store's bytes live."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 from commonpile.files.atomic import replacing
 from commonpile.files.checksums import sha256_of
 
 Bytes = bytes | memoryview
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Entry(NamedTuple):
@@ -23,9 +25,15 @@ class Entry(NamedTuple):
 class Backend(Protocol):
     """Named blobs, each written atomically. Reading a missing one raises FileNotFoundError."""
 
+    is_remote: ClassVar[bool]
+    """Each call is a round trip, and `local_root` is not the store itself."""
+
     @property
     def local_root(self) -> Path:
         """A folder on this machine, for scratch files and for what users open."""
+
+    def each(self, call: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """`map` for calls that wait on this backend: they overlap where that saves time."""
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes: ...
     def write(self, name: str, data: Bytes) -> None: ...
@@ -41,9 +49,13 @@ class Backend(Protocol):
 @dataclass(frozen=True)
 class Folder:
     local_root: Path
+    is_remote: ClassVar[bool] = False
 
     def __str__(self) -> str:
         return str(self.local_root)
+
+    def each(self, call: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        return map(call, items)
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
         with (self.local_root / name).open("rb") as file:

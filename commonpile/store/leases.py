@@ -6,7 +6,8 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
@@ -21,12 +22,13 @@ EXPIRY_SECONDS = 300
 def lease(store: Store, *, exclusive: bool = False) -> Iterator[None]:
     """Each side writes its lease before it looks for the other's, so one always sees the other."""
     name = f"leases/{uuid.uuid4().hex}.json"
-    holder = {"host": socket.gethostname(), "process": os.getpid(), "exclusive": exclusive}
+    holder = {**_place(), "process": os.getpid(), "exclusive": exclusive}
     released = threading.Event()
 
     def renew() -> None:
         while not released.wait(HEARTBEAT_SECONDS):
-            store.write_json(name, holder)
+            with suppress(CommonpileError, OSError):  # an outage must not end the heartbeat
+                store.write_json(name, holder)
 
     store.write_json(name, holder)
     heartbeat = threading.Thread(target=renew, daemon=True)
@@ -43,7 +45,8 @@ def lease(store: Store, *, exclusive: bool = False) -> Iterator[None]:
     finally:
         released.set()
         heartbeat.join()
-        store.backend.delete(name)
+        with suppress(CommonpileError, OSError):  # it will expire, and must not hide the cause
+            store.backend.delete(name)
 
 
 def _others(store: Store, own: str) -> Iterator[dict]:
@@ -51,13 +54,22 @@ def _others(store: Store, own: str) -> Iterator[dict]:
     now = max(entry.modified for entry in entries)  # the store's clock, as machines' may differ
     for entry in entries:
         if entry.name != own and (holder := store.read_json(entry.name)):
-            local = holder["host"] == socket.gethostname()
+            local = _place().items() <= holder.items()
             if now - entry.modified > EXPIRY_SECONDS or (
                 local and not _is_running(holder["process"])
             ):
                 store.backend.delete(entry.name)
             else:
                 yield holder
+
+
+def _place() -> dict[str, object]:
+    """Where a process id has its meaning. Containers can share a host's name but not its ids."""
+    namespace = Path("/proc/self/ns/pid")
+    return {
+        "host": socket.gethostname(),
+        "namespace": namespace.stat().st_ino if namespace.exists() else None,
+    }
 
 
 def _is_running(process: int) -> bool:

@@ -4,12 +4,13 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from commonpile.digests import digest
 from commonpile.errors import CommonpileError
 from commonpile.files.atomic import PARTIAL_SUFFIX, replacing
 from commonpile.files.checksums import sha256_of
@@ -19,6 +20,7 @@ from commonpile.store.manifest import Json, Manifest
 FORMAT_VERSION = 1
 FORMAT_FILE = "commonpile-store.json"
 REPLACEMENTS_FILE = "purged.json"
+PACKED_FROM = 8
 
 T = TypeVar("T")
 
@@ -46,7 +48,7 @@ class Store:
 
     @classmethod
     def open(cls, root: str | Path, *, create: bool = True) -> "Store":
-        store = cls(Folder(Path(root).expanduser().absolute()))
+        store = cls(_backend_at(str(root)))
         marker = store.read_json(FORMAT_FILE)
         if marker is None and not create:
             raise CommonpileError(
@@ -86,6 +88,9 @@ class Store:
         if hashlib.sha256(data).hexdigest() != checksum_in(name):
             raise DamagedStoreError(name, "does not match its checksum")
         return data
+
+    def get_many(self, names: Iterable[str]) -> Iterator[bytes]:
+        return self.backend.each(self.get, names)
 
     def get_range(self, name: str, start: int, stop: int) -> bytes:
         with _reporting_loss(name):
@@ -140,6 +145,22 @@ class Store:
     def remember(self, key: str, result: Json) -> Json:
         self.write_json(f"tasks/{key[:2]}/{key}.json", result)
         return result
+
+    def recall_many(self, keys: Collection[str], label: str) -> dict[str, Json]:
+        """The receipts that exist. Those last packed under `label` cost one request in all."""
+        pack = self._is_worth_packing(keys) and self.recall(digest("pack", label))
+        found = {key: pack[key] for key in keys if key in pack} if pack else {}
+        rest = [key for key in keys if key not in found]
+        singles = zip(rest, self.backend.each(self.recall, rest), strict=True)
+        return found | {key: receipt for key, receipt in singles if receipt is not None}
+
+    def pack(self, receipts: dict[str, Json], label: str) -> None:
+        """A pack is a receipt too, so whatever forgets one of its members forgets it."""
+        if self._is_worth_packing(receipts):
+            self.remember(digest("pack", label), receipts)
+
+    def _is_worth_packing(self, keys: Collection[str]) -> bool:
+        return self.backend.is_remote and len(keys) >= PACKED_FROM
 
     def cached(self, key: str, compute: Callable[[], Json]) -> Json:
         result = self.recall(key)
@@ -201,6 +222,17 @@ class Store:
         """A temporary folder on the store's disk, which has room where /tmp may not."""
         with tempfile.TemporaryDirectory(dir=self.local_folder("scratch")) as folder:
             yield Path(folder)
+
+
+def _backend_at(root: str) -> Backend:
+    if root.startswith("s3://"):
+        from commonpile.store.bucket import Bucket
+
+        return Bucket.open(root)
+    if "://" in root:
+        scheme = root.partition("://")[0]
+        raise CommonpileError(f"A store is a folder or s3://bucket/prefix, not {scheme}://.")
+    return Folder(Path(root).expanduser().absolute())
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Polars frames as Parquet objects."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
@@ -21,3 +21,9 @@ def put_table(store: Store, table: pl.DataFrame) -> str:
 
 def get_table(store: Store, name: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
     return pl.read_parquet(store.get(name), columns=list(columns) if columns else None)
+
+
+def get_tables(
+    store: Store, names: Iterable[str], columns: Sequence[str] | None = None
+) -> Iterator[pl.DataFrame]:
+    return store.backend.each(lambda name: get_table(store, name, columns), names)

@@ -1,0 +1,98 @@
+"""Runs shard work as Ray tasks."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sized
+from functools import cached_property
+from typing import Any
+
+from commonpile.engine.engine import R, T
+from commonpile.engine.ordering import in_order
+from commonpile.engine.progress import tracked
+from commonpile.engine.ray_cluster import connect
+from commonpile.errors import CommonpileError
+
+RETRIES = 5
+"""Of a task whose worker or node died. One that raised an error is not tried again."""
+
+
+class RayEngine:
+    """Ray keeps a run's worker processes, so each loads a model once. It connects on first use."""
+
+    def __init__(self, workers: int | None = None) -> None:
+        self._limit = workers
+        self._connected_here = False
+
+    @property
+    def workers(self) -> int:
+        return self._limit or max(1, int(self._ray.cluster_resources().get("CPU", 0)))
+
+    def map(
+        self, work: Callable[[T], R], tasks: Iterable[T], label: str, *, holds_gil: bool = False
+    ) -> Iterator[R]:
+        total = len(tasks) if isinstance(tasks, Sized) else None
+        return tracked(self._results(work, tasks, label, total), label, total)
+
+    def close(self) -> None:
+        if self._connected_here:
+            self._ray.shutdown()
+
+    @cached_property
+    def _ray(self) -> Any:
+        if "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
+            connect(self._limit)
+            self._connected_here = True
+        return sys.modules["ray"]
+
+    @cached_property
+    def _task(self) -> Any:
+        return self._ray.remote(num_cpus=1, max_retries=RETRIES)(_call)
+
+    def _results(
+        self, work: Callable[[T], R], tasks: Iterable[T], label: str, total: int | None
+    ) -> Iterator[R]:
+        if total == 0:
+            return
+        ray = self._ray
+        shared = ray.put(work)  # sent once to each node, whose workers map its arrays read-only
+
+        def submit(task: T) -> Any:
+            return _Pending(ray, self._task.remote(shared, task), label)
+
+        # On a larger cluster than the limit, only the number of tasks in flight can enforce it.
+        limited = self.workers < ray.cluster_resources().get("CPU", 0)
+        yield from in_order(submit, tasks, self.workers * (1 if limited else 8 if total else 2))
+
+
+def _call(work: Callable[[T], R], task: T) -> R:
+    return work(task)
+
+
+class _Pending:
+    """As much of a Future as `in_order` uses."""
+
+    def __init__(self, ray: Any, reference: Any, label: str) -> None:
+        self._ray, self._reference, self._label = ray, reference, label
+
+    def result(self) -> Any:
+        try:
+            return self._ray.get(self._reference)
+        except self._ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, CommonpileError):
+                raise error.cause from None
+            if isinstance(error.cause, FileNotFoundError):
+                raise CommonpileError(
+                    f"{self._label}: a Ray worker cannot find {error.cause.filename}. The store, "
+                    "dumps and models must be in S3, or at the same path on every node."
+                ) from None
+            raise
+        except self._ray.exceptions.RayError as error:
+            from commonpile.files.failures import TransientError
+
+            raise TransientError(
+                f"{self._label}: Ray could not finish a task ({type(error).__name__}). Check the "
+                "nodes' memory and logs, then run again: finished shards are kept."
+            ) from None
+
+    def cancel(self) -> None:
+        if self._ray.is_initialized():
+            self._ray.cancel(self._reference)

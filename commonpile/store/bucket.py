@@ -1,0 +1,160 @@
+"""A store under a prefix in S3. It holds no credentials, so tasks can carry it anywhere."""
+
+import hashlib
+import io
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from boto3.s3.transfer import TransferConfig, create_transfer_manager
+from botocore.exceptions import ClientError
+
+from commonpile.digests import digest
+from commonpile.engine.ordering import in_order
+from commonpile.errors import CommonpileError
+from commonpile.files import s3
+from commonpile.files.cache import cache_folder
+from commonpile.files.locks import locked
+from commonpile.files.retries import retrying
+from commonpile.store.backend import Bytes, Entry, R, T
+from commonpile.store.store import checksum_in
+
+PART_BYTES = 64 << 20
+"""Anything larger is uploaded in parts of this size."""
+OVERLAP = 16
+
+
+@dataclass(frozen=True)
+class Bucket:
+    bucket: str
+    prefix: str
+    """Empty, or ending in a slash."""
+    is_remote: ClassVar[bool] = True
+
+    @classmethod
+    def open(cls, url: str) -> "Bucket":
+        """Fails at once on a wrong address or key. Later calls wait out an outage."""
+        bucket, prefix = s3.split(url)
+        if not bucket or "@" in bucket:
+            raise CommonpileError(
+                "A store in S3 is written s3://bucket/prefix, with any keys in the AWS settings."
+            )
+        opened = cls(bucket, "".join(f"{part}/" for part in prefix.split("/") if part))
+        with s3.explained(str(opened)):
+            s3.client().list_objects_v2(Bucket=bucket, Prefix=opened.prefix, MaxKeys=1)
+        return opened
+
+    def __str__(self) -> str:
+        return f"s3://{self.bucket}/{self.prefix}".rstrip("/")
+
+    @property
+    def local_root(self) -> Path:
+        return cache_folder("stores") / digest(s3.client().meta.endpoint_url, str(self))[:16]
+
+    def each(self, call: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        with ThreadPoolExecutor(OVERLAP) as threads:
+            yield from in_order(partial(threads.submit, call), items, 2 * OVERLAP)
+
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
+        if start == stop:
+            return b""
+        last = "" if stop is None else stop - 1
+        span = {"Range": f"bytes={start}-{last}"} if start or stop else {}
+        return self._get(name, lambda body: body.read(), **span)
+
+    def write(self, name: str, data: Bytes) -> None:
+        body = bytes(data)
+        if len(body) > PART_BYTES:
+            self._upload(name, lambda: io.BytesIO(body))
+        else:
+            self._ask(name, lambda client, **key: client.put_object(Body=body, **key))
+
+    def upload(self, name: str, file: Path) -> None:
+        self._upload(name, lambda: str(file))
+
+    def local_file(self, name: str) -> Path:
+        """A lasting copy of an object. One that a purge has removed is never served."""
+        path = self.local_root / name
+        with locked(path, "copy"):
+            if not self.exists(name):
+                path.unlink(missing_ok=True)
+                raise FileNotFoundError(name)
+            if not path.exists():
+                checksum = f"sha256:{checksum_in(name)}" if name.startswith("objects/") else None
+                s3.download(f"{self}/{name}", path, checksum=checksum)
+        return path
+
+    def exists(self, name: str) -> bool:
+        try:
+            self._ask(name, lambda client, **key: client.head_object(**key))
+        except FileNotFoundError:
+            return False
+        return True
+
+    def sha256(self, name: str) -> str:
+        def checksum(body: Any) -> str:
+            running = hashlib.sha256()
+            for chunk in body.iter_chunks(1 << 20):
+                running.update(chunk)
+            return running.hexdigest()
+
+        return self._get(name, checksum)
+
+    def entries(self, prefix: str) -> Iterator[Entry]:
+        def page(client: Any, Bucket: str, Key: str) -> Any:
+            return client.list_objects_v2(Bucket=Bucket, Prefix=Key, **position)
+
+        position: dict[str, str] = {}
+        while True:
+            reply = self._ask(f"{prefix}/" if prefix else "", page)
+            for item in reply.get("Contents", ()):
+                if not item["Key"].endswith("/"):
+                    name = item["Key"].removeprefix(self.prefix)
+                    yield Entry(name, item["Size"], item["LastModified"].timestamp())
+            if not reply["IsTruncated"]:
+                return
+            position = {"ContinuationToken": reply["NextContinuationToken"]}
+
+    def delete(self, name: str) -> None:
+        self._ask(name, lambda client, **key: client.delete_object(**key))
+        (self.local_root / name).unlink(missing_ok=True)
+
+    def delete_all(self, prefix: str) -> None:
+        list(self.each(self.delete, [entry.name for entry in self.entries(prefix)]))
+        shutil.rmtree(self.local_root / prefix, ignore_errors=True)
+
+    def _get(self, name: str, consume: Callable[[Any], R], **span: str) -> R:
+        def request(client: Any, **key: str) -> R:
+            with closing(client.get_object(**key, **span)["Body"]) as body:
+                return consume(body)
+
+        return self._ask(name, request)
+
+    def _upload(self, name: str, source: Callable[[], Any]) -> None:
+        config = TransferConfig(PART_BYTES, max_concurrency=4, multipart_chunksize=PART_BYTES)
+
+        def request(client: Any, Bucket: str, Key: str) -> None:
+            with create_transfer_manager(client, config) as transfers:
+                transfers.upload(source(), Bucket, Key).result()
+
+        self._ask(name, request)
+
+    def _ask(self, name: str, request: Callable[..., R]) -> R:
+        """Boto retries throttling for seconds. This outlasts a restart, and a cut in the body."""
+
+        def attempt() -> R:
+            with s3.explained(f"{self}/{name}"):
+                try:
+                    return request(s3.client(), Bucket=self.bucket, Key=self.prefix + name)
+                except ClientError as error:
+                    if error.response["Error"].get("Code") in ("NoSuchKey", "404"):
+                        raise FileNotFoundError(name) from None
+                    raise
+
+        return retrying(attempt, time.sleep)
