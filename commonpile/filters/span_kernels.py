@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from commonpile.text.hashing import U64
-from commonpile.text.loads import load_word, trailing_zeros
+from commonpile.text.machine import load_word, trailing_zeros
 from commonpile.text.utf8 import inlined, kernel
 
 Bytes = NDArray[np.uint8]

@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from commonpile.text.loads import load_word
+from commonpile.text.machine import load_word
 from commonpile.text.utf8 import Utf8, inlined, kernel
 
 U64 = np.uint64

@@ -5,19 +5,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from commonpile.text.machine import lean_helper, operation
+
 BLOCK = 64
-
-_LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
-
-lean_kernel: Any = njit(cache=True, nogil=True, **_LEAN)
-"""A kernel that allocates nothing, and so need not count references to the arrays it passes on."""
-lean_helper: Any = njit(**_LEAN, **_INLINED)
-operation: Any = intrinsic
-"""Callers omit an intrinsic's first parameter, which its declared type does not say."""
 
 
 @operation
@@ -55,14 +47,6 @@ def bytes_between(data: NDArray[np.uint8], at: int, low: int, high: int) -> np.u
         if at + BLOCK <= len(data)
         else _last_block_between(data, at, np.int64(low), np.int64(high))
     )
-
-
-@operation
-def count_bits(_context: Any, _mask: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.uint64(types.uint64), generate
 
 
 @lean_helper

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from commonpile.text.loads import trailing_zeros
-from commonpile.text.masks import BLOCK, bytes_between, lean_helper, lean_kernel, low_bits
+from commonpile.text.machine import lean_helper, lean_kernel, trailing_zeros
+from commonpile.text.masks import BLOCK, bytes_between, low_bits
 from commonpile.text.utf8 import Utf8, decode
 
 SPACE, LOWER, UPPER, DIGIT, STOP, WIDE_STOP, CLOSER, OPENER, OTHER = (1 << bit for bit in range(9))

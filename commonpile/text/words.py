@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from commonpile.text.hashing import C1, U64, load_up_to_word, mix
-from commonpile.text.loads import load_word, trailing_zeros
+from commonpile.text.machine import lean_kernel, load_word, trailing_zeros
 from commonpile.text.utf8 import Utf8, decode, inlined, kernel
 
 LETTER, SPACE, UNSPACED = 0, 1, 2
@@ -69,7 +69,7 @@ def next_word(data: NDArray[np.uint8], at: int, stop: int) -> tuple[int, int]:
     return start, at
 
 
-@kernel
+@lean_kernel
 def hash_words(data: NDArray[np.uint8], at: int, stop: int, hashes: NDArray[np.uint64]) -> int:
     """Counts the words of `data[at:stop]` and writes their hashes. Give room for `most_words`."""
     count = 0

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from commonpile.text.hashing import C1, U64
-from commonpile.text.loads import load_word
-from commonpile.tokenization.machine import I64, helper
+from commonpile.text.machine import I64, lean_helper, load_word
 from commonpile.tokenization.patterns import Bytes
 
 NEVER, ALWAYS, BY_CONTEXT = 0, 1, 2
@@ -36,7 +35,7 @@ class Cuts(NamedTuple):
         return cls(by_pair, contexts)
 
 
-@helper
+@lean_helper
 def can_cut(cuts: Cuts, data: Bytes, at: int) -> int:
     """1 if no token can hold both `data[at - 1]` and `data[at]`. 0 if one might."""
     verdict = I64(cuts.by_pair[U64(data[U64(at - 1)] << 8 | data[U64(at)])])

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from commonpile.text.hashing import U64
+from commonpile.text.machine import I64, lean_helper, lean_kernel
 from commonpile.tokenization.cuts import Cuts, can_cut
-from commonpile.tokenization.machine import I64, entry_point, helper
 from commonpile.tokenization.merges import Ids, Merges
 from commonpile.tokenization.patterns import Bytes, word_end
 from commonpile.tokenization.pieces import MAX_PIECES, SHORT, PieceCache, copy_known, learn
@@ -42,7 +42,7 @@ class Workspace(NamedTuple):
         return cls(PieceCache.empty(dtype, slots), WindowCache.empty(dtype, slots // 2))
 
 
-@helper
+@lean_helper
 def _cut(
     tables: Tables, data: Bytes, at: int, end: int, stop: int, bounds: NDArray[np.int64]
 ) -> tuple[int, int, int]:
@@ -66,7 +66,7 @@ def _cut(
     return pieces, at, end
 
 
-@entry_point
+@lean_kernel
 def encode_texts(
     tables: Tables,
     work: Workspace,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from commonpile.text.hashing import C1, C2, U64
-from commonpile.tokenization.machine import LANES, helper, least_of_lanes
+from commonpile.text.machine import LANES, lean_helper, least_of_lanes
 
 FIELD_BITS = 21
 """A merge is one word: left id, right id, rank."""
@@ -70,7 +70,7 @@ def _cuckoo(ranks: dict[tuple[int, int], int], size: int) -> list[int] | None:
     return table
 
 
-@helper
+@lean_helper
 def _rank(pairs: NDArray[np.uint64], left: int, right: int) -> np.uint64:
     pair, mask = U64(left) << U64(FIELD_BITS) | U64(right), U64(len(pairs) - 1)
     wanted = pair << U64(FIELD_BITS)
@@ -79,7 +79,7 @@ def _rank(pairs: NDArray[np.uint64], left: int, right: int) -> np.uint64:
     return min(one, other, U64(NO_MERGE))
 
 
-@helper
+@lean_helper
 def spell(
     merges: Merges, symbols: Symbols, first: int, data: NDArray[np.uint8], start: int, size: int
 ) -> None:
@@ -95,7 +95,7 @@ def spell(
         priorities[U64(first + size - 1 + lane)] = SPENT
 
 
-@helper
+@lean_helper
 def apply_merge(merges: Merges, symbols: Symbols, priority: int) -> None:
     ids, before, after, priorities = symbols
     left, token = U64(priority & MAX_WINDOW - 1), merges.results[U64(priority >> POSITION_BITS)]
@@ -107,7 +107,7 @@ def apply_merge(merges: Merges, symbols: Symbols, priority: int) -> None:
     priorities[previous] = _rank(merges.pairs, ids[previous], token) << POSITION_BITS | previous
 
 
-@helper
+@lean_helper
 def collect(symbols: Symbols, first: int, size: int, out: Ids, count: int) -> int:
     """Appends the tokens of what was spelt at `first` to `out[:count]`."""
     at = first
@@ -117,7 +117,7 @@ def collect(symbols: Symbols, first: int, size: int, out: Ids, count: int) -> in
     return count
 
 
-@helper
+@lean_helper
 def merge_window(merges: Merges, symbols: Symbols, size: int) -> None:
     """Merges what was spelt at position 1: lowest rank first, and then leftmost."""
     while True:
@@ -129,7 +129,7 @@ def merge_window(merges: Merges, symbols: Symbols, size: int) -> None:
         apply_merge(merges, symbols, best)
 
 
-@helper
+@lean_helper
 def merge_side_by_side(
     merges: Merges, symbols: Symbols, firsts: NDArray[np.int64], count: int
 ) -> None:

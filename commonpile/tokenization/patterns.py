@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from commonpile.text.hashing import U64
-from commonpile.text.loads import load_word, trailing_zeros
+from commonpile.text.machine import I64, lean_helper, load_word, trailing_zeros
 from commonpile.text.utf8 import decode
-from commonpile.tokenization.machine import I64, helper
 
 LLAMA3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -37,19 +36,19 @@ def character_classes() -> Bytes:
     return classes
 
 
-@helper
+@lean_helper
 def _character(classes: Bytes, data: Bytes, at: int) -> tuple[int, int]:
     """The class of the character at `at`, and where the next one starts."""
     point, size = decode(data, at)
     return I64(classes[U64(point)]), at + size
 
 
-@helper
+@lean_helper
 def _breaks_line(byte: int) -> bool:
     return byte in (_LF, _CR)
 
 
-@helper
+@lean_helper
 def _skip(classes: Bytes, data: Bytes, at: int, stop: int, kind: int) -> int:
     while at < stop:
         found, after = _character(classes, data, at)
@@ -59,7 +58,7 @@ def _skip(classes: Bytes, data: Bytes, at: int, stop: int, kind: int) -> int:
     return at
 
 
-@helper
+@lean_helper
 def _skip_letters(classes: Bytes, data: Bytes, at: int, stop: int) -> int:
     while at + 8 <= stop:  # ASCII letters go eight at a time
         word = load_word(data, at)
@@ -74,7 +73,7 @@ def _skip_letters(classes: Bytes, data: Bytes, at: int, stop: int) -> int:
     return _skip(classes, data, at, stop, LETTER)
 
 
-@helper
+@lean_helper
 def _contraction_end(data: Bytes, at: int, stop: int, any_case: bool) -> int:
     """The end of s, t, re, ve, m, ll or d at `at`, or else `at`."""
     fold = 0x20 if any_case else 0
@@ -88,7 +87,7 @@ def _contraction_end(data: Bytes, at: int, stop: int, any_case: bool) -> int:
     return at
 
 
-@helper
+@lean_helper
 def _spaces_end(classes: Bytes, data: Bytes, start: int, stop: int, by_line: bool) -> int:
     """A run of white space ends at its last line break, or leaves one character to what follows."""
     at = last = line_end = start
@@ -104,7 +103,7 @@ def _spaces_end(classes: Bytes, data: Bytes, start: int, stop: int, by_line: boo
     return at if at == stop or last == start else last
 
 
-@helper
+@lean_helper
 def word_end(classes: Bytes, data: Bytes, start: int, stop: int, llama3: bool) -> int:
     """Where the match at `start` ends, under Llama 3's pattern or else GPT-2's."""
     first = data[U64(start)]

@@ -9,8 +9,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from commonpile.text.hashing import C1, C2, U64
-from commonpile.text.loads import load_word
-from commonpile.tokenization.machine import I64, helper, items_per_word, prefetch, store_word
+from commonpile.text.machine import (
+    I64,
+    items_per_word,
+    lean_helper,
+    load_word,
+    prefetch,
+    store_word,
+)
 from commonpile.tokenization.merges import (
     MAX_WINDOW,
     STRIDE,
@@ -60,7 +66,7 @@ class PieceCache(NamedTuple):
         return cls(rows, bounds, heads, tails, places, missing, firsts, ids, Symbols.empty())
 
 
-@helper
+@lean_helper
 def _locate(cache: PieceCache, data: Bytes, pieces: int) -> None:
     """Notes each piece's key and row, and asks for all the rows before any is needed."""
     for piece in range(pieces):
@@ -73,10 +79,10 @@ def _locate(cache: PieceCache, data: Bytes, pieces: int) -> None:
         tail |= U64(size) << _COUNT_SHIFT
         row = ((head + (tail >> U64(32))) * C1 + tail * C2) >> U64(42) & U64(len(cache.rows) - 4)
         cache.heads[piece], cache.tails[piece], cache.places[piece] = head, tail, row
-        prefetch(cache.rows, row)
+        prefetch(cache.rows, I64(row))
 
 
-@helper
+@lean_helper
 def _claim_rows(cache: PieceCache, pieces: int) -> int:
     """Lists the short pieces that the cache lacks. Their keys go in at once, to list each once."""
     missing = 0
@@ -90,7 +96,7 @@ def _claim_rows(cache: PieceCache, pieces: int) -> int:
     return missing
 
 
-@helper
+@lean_helper
 def learn(merges: Merges, cache: PieceCache, data: Bytes, pieces: int) -> None:
     """Encodes the batch's short pieces that the cache lacks. Ids that overflow a row count 0."""
     _locate(cache, data, pieces)
@@ -112,7 +118,7 @@ def learn(merges: Merges, cache: PieceCache, data: Bytes, pieces: int) -> None:
             cache.rows[row + U64(3)] = load_word(cache.ids, half) & _MASKS[1, SHORT] | counted
 
 
-@helper
+@lean_helper
 def copy_known(cache: PieceCache, first: int, pieces: int, out: Ids, count: int) -> tuple[int, int]:
     """Appends ids up to the next piece that the cache lacks. Returns that piece and the count."""
     rows = cache.rows

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from commonpile.text.hashing import C1, C2, U64, load_up_to_word
-from commonpile.text.loads import load_word
-from commonpile.tokenization.machine import helper, items_per_word, store_word
+from commonpile.text.machine import items_per_word, lean_helper, load_word, store_word
 from commonpile.tokenization.merges import (
     MAX_WINDOW,
     Ids,
@@ -42,7 +41,7 @@ class WindowCache(NamedTuple):
         return cls(np.zeros(slots, np.int64), text, ids, np.zeros(1, np.int64), Symbols.empty())
 
 
-@helper
+@lean_helper
 def _is_stored(stored: Bytes, offset: int, data: Bytes, start: int, size: int) -> bool:
     for at in range(0, size, 8):
         if load_word(stored, offset + at) != load_up_to_word(data, start + at, start + size):
@@ -50,7 +49,7 @@ def _is_stored(stored: Bytes, offset: int, data: Bytes, start: int, size: int) -
     return True
 
 
-@helper
+@lean_helper
 def _encode_window(
     merges: Merges, cache: WindowCache, data: Bytes, start: int, size: int, out: Ids, count: int
 ) -> int:
@@ -78,7 +77,7 @@ def _encode_window(
     return count + found
 
 
-@helper
+@lean_helper
 def encode_in_windows(
     merges: Merges, cache: WindowCache, data: Bytes, at: int, end: int, out: Ids, count: int
 ) -> int:

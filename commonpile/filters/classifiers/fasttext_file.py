@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from commonpile.errors import CommonpileError
 from commonpile.filters.classifiers.labels import LABEL_PREFIX
 from commonpile.filters.classifiers.rows import read_only
-from commonpile.text.masks import lean_kernel
+from commonpile.text.machine import lean_kernel
 from commonpile.text.utf8 import Utf8
 
 _MAGIC, _SUPERVISED = 793712314, 3

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from commonpile.filters.classifiers.fasttext_file import Features
 from commonpile.filters.classifiers.labels import LABEL_PREFIX
-from commonpile.filters.classifiers.rows import LOOK_AHEAD, prefetch
+from commonpile.filters.classifiers.rows import LOOK_AHEAD
 from commonpile.text.hashing import U64
-from commonpile.text.masks import count_bits, lean_helper, lean_kernel
+from commonpile.text.machine import count_bits, lean_helper, lean_kernel, prefetch
 from commonpile.text.utf8 import Utf8
 
 IS_LABEL, IS_END = 1 << 32, 1 << 33

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from commonpile.filters.classifiers.labels import label_indexes
 from commonpile.filters.classifiers.prepared import Arrays, prepared
-from commonpile.filters.classifiers.rows import prefetch
 from commonpile.text.hashing import U64
-from commonpile.text.masks import lean_kernel
+from commonpile.text.machine import lean_kernel, prefetch
 from commonpile.text.utf8 import Utf8
 
 _WINDOWS, _WINDOW_BYTES = 32, 96

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from commonpile.filters.classifiers.rows import read_only
 from commonpile.text.hashing import U64
-from commonpile.text.masks import lean_kernel
+from commonpile.text.machine import lean_kernel
 from commonpile.text.sentences import Spans
 from commonpile.text.utf8 import Utf8, decode
 

@@ -3,31 +3,12 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 from numpy.typing import NDArray
 
 from commonpile.text.hashing import U64
-from commonpile.text.masks import lean_kernel, operation
+from commonpile.text.machine import lean_kernel, prefetch
 
 LOOK_AHEAD = 24
-
-
-@operation
-def prefetch(_context: Any, table: Any, _row: Any) -> Any:
-    """Starts to load `table[row]`, without waiting for it."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        offset = builder.mul(arguments[1], builder.extract_value(array.strides, 0))
-        address = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        read, all_levels, data_cache = map(cgutils.int32_t, (0, 3, 1))
-        builder.call(function, [address, read, all_levels, data_cache])
-
-    return types.void(table, types.int64), generate
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -7,10 +7,9 @@ start at 1, and 0 stands for an unknown word.
 import numpy as np
 from numpy.typing import NDArray
 
-from commonpile.filters.classifiers.rows import LOOK_AHEAD, prefetch, read_only
+from commonpile.filters.classifiers.rows import LOOK_AHEAD, read_only
 from commonpile.text.hashing import U64, mix
-from commonpile.text.loads import load_word
-from commonpile.text.masks import lean_helper, lean_kernel
+from commonpile.text.machine import lean_helper, lean_kernel, load_word, prefetch
 from commonpile.text.sentences import Spans
 from commonpile.text.utf8 import Utf8
 

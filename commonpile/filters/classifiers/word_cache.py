@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from commonpile.filters.classifiers.lowercase import copy_words
 from commonpile.filters.classifiers.vocabulary import add_words, empty_table, keys_of
 from commonpile.text.hashing import U64
-from commonpile.text.loads import trailing_zeros
-from commonpile.text.masks import BLOCK, bytes_between, lean_kernel, low_bits
+from commonpile.text.machine import lean_kernel, trailing_zeros
+from commonpile.text.masks import BLOCK, bytes_between, low_bits
 from commonpile.text.sentences import Spans
 from commonpile.text.utf8 import Utf8
 
