@@ -19,6 +19,8 @@ class Check:
     description: str
     failure: Callable[[Json], str | None]
     """What is wrong, or None."""
+    blocking: bool = True
+    """Otherwise a failure is a warning, and what follows is still built."""
 
 
 @dataclass(frozen=True)

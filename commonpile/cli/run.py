@@ -1,7 +1,8 @@
 """commonpile run"""
 
 import sys
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -9,6 +10,10 @@ from commonpile.cli.options import RecipeOption, StoreOption, WorkersOption
 from commonpile.cli.status import print_status
 from commonpile.environment import DEFAULT_STORE
 from commonpile.errors import CommonpileError
+
+if TYPE_CHECKING:
+    from commonpile.assets.step import Step
+    from commonpile.store.store import Store
 
 
 def run(
@@ -54,6 +59,18 @@ def run(
     else:
         print("Nothing to do: everything is up to date.", file=sys.stderr)
     print_status(opened)
+    _report_checks(steps, opened)
     print(f"Store: {opened.backend}")
     if any(step.asset == "model" for step in steps):
         print(f"Model and tokenizer: {opened.local_folder('model')}")
+
+
+def _report_checks(steps: Sequence["Step"], store: "Store") -> None:
+    """Dagster checked only what this run built, and a failure stands until it is mended."""
+    for step in steps:
+        for check in step.checks:
+            manifest = store.manifest(step.asset)
+            if manifest and (failure := check.failure(manifest.summary)):
+                if check.blocking:
+                    raise CommonpileError(f"{step.asset}: {failure}")
+                print(f"warning: {step.asset}: {failure}")

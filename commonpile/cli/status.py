@@ -47,6 +47,8 @@ def print_status(store: "Store") -> None:
     for name in source_names(store):
         for remark in _remarks(store, name, state["sources"].get(name)):
             print(f"{name}: {remark}")
+    if (mixture := store.manifest("mixture")) and "warning" in mixture.summary:
+        print(mixture.summary["warning"])
     evaluation = store.manifest("evaluation")
     scores = evaluation.summary if evaluation else {}
     if warning := scores.get("warning"):

@@ -15,6 +15,8 @@ from commonpile.store.store import Store
 from commonpile.store.tables import get_table, put_table
 from commonpile.text.hashing import hash128, set_digest
 
+FEWEST_TO_HOLD_OUT = 10
+
 
 @dataclass(frozen=True)
 class Corpus:
@@ -69,10 +71,12 @@ def with_splits(survivors: pl.DataFrame, holdout: Holdout) -> pl.DataFrame:
     """Order and split come from independent halves of one hash of source and id."""
     hashes = hash128(survivors["source"] + "\0" + survivors["id"], holdout.seed)
     draw = pl.lit(pl.Series(hashes[:, 1] / 2.0**64))
+    # A small source gives each split its likeliest document, or nothing could be scored.
+    enough = survivors.height >= FEWEST_TO_HOLD_OUT
     split = (
-        pl.when(draw < holdout.target)
+        pl.when((draw < holdout.target) | (draw == draw.min()) & (enough and holdout.target > 0))
         .then(pl.lit("target"))
-        .when(draw < holdout.target + holdout.test)
+        .when((1 - draw < holdout.test) | (draw == draw.max()) & (enough and holdout.test > 0))
         .then(pl.lit("test"))
         .otherwise(pl.lit("train"))
     )

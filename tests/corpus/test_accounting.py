@@ -1,0 +1,85 @@
+import json
+
+import polars as pl
+import pytest
+
+from commonpile.assets.graph import steps_of
+from commonpile.corpus.kept import with_splits
+from commonpile.recipe.corpus import Holdout
+from commonpile.recipe.loading import load_recipe
+from tests.pipeline import build_graph, command, kept_texts, prose, write_documents
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    documents = [
+        {"id": "kept", "text": prose(1) + " Write to someone@example.org"},
+        {"id": "kept", "text": prose(1) + " Write to someone@example.org"},
+        {"id": "closed", "text": prose(2), "license": "CC-BY-ND-4.0"},
+        {"id": "short", "text": "Too short."},
+        {"id": "x-copy", "text": prose(1) + " Write to another@example.org"},
+        {"id": "y-excerpt", "text": prose(1)[:300].rpartition(" ")[0]},
+    ]
+    path = write_documents(tmp_path / "notes.jsonl", documents)
+    path.write_text(path.read_text() + '{"id": "broken", "text": \n')
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text('[sources.notes]\npath = "notes.jsonl"\nfilters = ["length", "pii"]\n')
+    return recipe
+
+
+def test_every_record_is_kept_dropped_or_quarantined(recipe, store):
+    table = command("run", recipe, "--until", "corpus", "--store", store.backend)
+    assert "notes.jsonl:7" in table
+    dropped = {"documents": 1, "licensed": 1, "length": 1, "exact_dedup": 1, "near_dedup": 1}
+    assert json.loads(command("status", "--json", "--store", store.backend)) == {
+        "sources": {"notes": {"read": 7, "kept": 1, "dropped": dropped, "quarantined": 1}},
+        "mixture": {},
+    }
+    assert kept_texts(store) == {("notes", "kept"): prose(1) + " Write to <EMAIL_ADDRESS>"}
+
+
+def test_the_checks_notice_lost_records_and_an_extreme_drop_rate(recipe):
+    (step,) = (step for step in steps_of(load_recipe(recipe)) if step.asset == "corpus/notes")
+    vanished, extreme = (check.failure for check in step.checks)
+    counts = {"read": 1000, "documents": 400, "dropped": {"near_dedup": 599}, "quarantined": 1}
+    assert vanished(counts) is None
+    assert extreme(counts) is None
+    assert "999" in vanished(counts | {"quarantined": 0})
+    assert "970 of 1,000" in extreme(counts | {"documents": 30, "dropped": {"near_dedup": 970}})
+
+
+def test_a_failed_check_is_shown_after_each_run(tmp_path, store):
+    write_documents(tmp_path / "a.jsonl", [{"text": f"{prose(1, 400)} {n}"} for n in range(150)])
+    (tmp_path / "recipe.toml").write_text('[sources.a]\npath = "a.jsonl"\nfilters = []\n')
+    for _ in range(2):
+        shown = command("run", tmp_path / "recipe.toml", "--until=corpus", "--store", store.backend)
+        assert "Near dedup dropped 149 of 150" in shown
+
+
+def test_a_source_with_nothing_kept_says_why(tmp_path, store):
+    write_documents(tmp_path / "a.jsonl", [{"text": prose(1), "license": None}])
+    (tmp_path / "recipe.toml").write_text('[sources.a]\npath = "a.jsonl"\n')
+    shown = command("run", tmp_path / "recipe.toml", "--until", "corpus", "--store", store.backend)
+    assert "nothing is kept" in shown
+    assert "no licence" in shown
+
+
+def test_a_filter_can_apply_to_part_of_a_source(tmp_path, store):
+    kinds = {"page": "HTML", "script": "Python", "other": None}
+    documents = [{"id": id, "text": id, "metadata": {"kind": kind}} for id, kind in kinds.items()]
+    source = {"path": str(write_documents(tmp_path / "a.jsonl", documents))}
+    for scope, kept in (("where", {"script", "other"}), ("unless", {"page"})):
+        filters = [{"name": "length", scope: {"kind": ["html"]}}]
+        build_graph(store, {"sources": {"a": source | {"filters": filters}}})
+        assert {id for _, id in kept_texts(store)} == kept
+
+
+@pytest.mark.parametrize(
+    ("documents", "least", "most"), [(5, 0, 1), (12, 1, 1), (20_000, 160, 240)]
+)
+def test_held_out_splits(documents, least, most):
+    survivors = pl.DataFrame({"source": "a", "id": [str(n) for n in range(documents)]})
+    splits = with_splits(survivors, Holdout())["split"].to_list()
+    assert least <= splits.count("target") <= most
+    assert least <= splits.count("test") <= most
+    assert set(with_splits(survivors, Holdout(target=0, test=0))["split"]) == {"train"}
