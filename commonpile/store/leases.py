@@ -49,16 +49,23 @@ def lease(store: Store, *, exclusive: bool = False) -> Iterator[None]:
             store.backend.delete(name)
 
 
-def _others(store: Store, own: str) -> Iterator[dict]:
+def holders(store: Store) -> list[dict]:
+    """Who is at work on the store: each one's `host`, `process` and whether it is `exclusive`."""
+    return list(_others(store, None))
+
+
+def _others(store: Store, own: str | None) -> Iterator[dict]:
     entries = list(store.records("leases"))
-    now = max(entry.modified for entry in entries)  # the store's clock, as machines' may differ
+    # The time of its own lease is the store's clock, from which this machine's may differ.
+    now = next((entry.modified for entry in entries if entry.name == own), time.time())
     for entry in entries:
         if entry.name != own and (holder := store.read_json(entry.name)):
             local = _place().items() <= holder.items()
             if now - entry.modified > EXPIRY_SECONDS or (
                 local and not _is_running(holder["process"])
             ):
-                store.backend.delete(entry.name)
+                if own:
+                    store.backend.delete(entry.name)
             else:
                 yield holder
 

@@ -20,6 +20,7 @@ from commonpile.store.manifest import Json, Manifest
 FORMAT_VERSION = 1
 FORMAT_FILE = "commonpile-store.json"
 REPLACEMENTS_FILE = "purged.json"
+PACKED = "packed receipts"
 PACKED_FROM = 8
 
 T = TypeVar("T")
@@ -40,6 +41,11 @@ def object_name(checksum: str, suffix: str) -> str:
 
 def checksum_in(name: str) -> str:
     return name.rpartition("/")[2][:64]
+
+
+def receipts_in(record: Json) -> list[Json]:
+    """A file under tasks/ is one receipt, or a pack of them."""
+    return list(record[PACKED].values()) if PACKED in record else [record]
 
 
 @dataclass(frozen=True)
@@ -149,15 +155,16 @@ class Store:
     def recall_many(self, keys: Collection[str], label: str) -> dict[str, Json]:
         """The receipts that exist. Those last packed under `label` cost one request in all."""
         pack = self._is_worth_packing(keys) and self.recall(digest("pack", label))
-        found = {key: pack[key] for key in keys if key in pack} if pack else {}
+        packed = pack[PACKED] if pack else {}
+        found = {key: packed[key] for key in keys if key in packed}
         rest = [key for key in keys if key not in found]
         singles = zip(rest, self.backend.each(self.recall, rest), strict=True)
         return found | {key: receipt for key, receipt in singles if receipt is not None}
 
     def pack(self, receipts: dict[str, Json], label: str) -> None:
-        """A pack is a receipt too, so whatever forgets one of its members forgets it."""
+        """A pack lies among the receipts, and is forgotten with any of its members."""
         if self._is_worth_packing(receipts):
-            self.remember(digest("pack", label), receipts)
+            self.remember(digest("pack", label), {PACKED: receipts})
 
     def _is_worth_packing(self, keys: Collection[str]) -> bool:
         return self.backend.is_remote and len(keys) >= PACKED_FROM
