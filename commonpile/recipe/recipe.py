@@ -13,6 +13,7 @@ from commonpile.recipe.evaluation import (
 )
 from commonpile.recipe.settings import Settings
 from commonpile.recipe.sources import SourceSettings
+from commonpile.recipe.tiers import PaperTotals
 from commonpile.recipe.tokenizer import TokenizerSettings
 from commonpile.recipe.training import Ablation, MixtureSettings, ProbeSettings, TrainingSettings
 
@@ -33,6 +34,7 @@ class Recipe(Settings):
     benchmarks: dict[Name, BenchmarkSettings] = Field(default_factory=dict)
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
     ablations: dict[Name, Ablation] = Field(default_factory=dict)
+    paper: PaperTotals = Field(default_factory=PaperTotals)
 
     _folder: Path = PrivateAttr(Path())
 

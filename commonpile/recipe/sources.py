@@ -1,11 +1,11 @@
 """Settings of one source."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from commonpile.recipe.settings import Location, Settings
-from commonpile.recipe.tiers import Tier
+from commonpile.recipe.tiers import Inclusion, Tier
 
 
 class FilterUse(Settings):
@@ -37,6 +37,8 @@ class Published(Settings):
     raw_gb: float | None = None
     filtered_gb: float | None = None
     tokens: int | None = None
+    tokens_by_tier: dict[Tier, int] = Field(default_factory=dict)
+    """Where the source spans several tiers."""
     raw: tuple[HubSet, ...] = ()
     filtered: tuple[HubSet, ...] = ()
 
@@ -54,6 +56,8 @@ class SourceSettings(Settings):
     """A grant for records that state no licence."""
     tier: Tier = "1"
     """Beyond tier 1, this is itself the grant for records that state no licence."""
+    inclusion: Inclusion | None = None
+    """Takes web pages by their site or a licence keyword. `true` brings the paper's rules."""
     category: str | None = None
     provenance: str | None = None
     """The collection that the records were taken from."""
@@ -64,9 +68,28 @@ class SourceSettings(Settings):
     filters: tuple[FilterUse, ...] = Field(("language", "length", "pii"), validate_default=True)  # type: ignore[assignment]
     dedup: tuple[FilterUse, ...] = ()
     """Passes within this source, ahead of the global ones: url, paragraph, prefix, near."""
+    pack_by_site: bool = False
+    """Training reads documents of one site side by side."""
     sample: float = Field(1.0, gt=0, le=1)
     private: bool = False
     max_quarantined: float = Field(0.05, ge=0, le=1)
     """The share of records that may be unreadable before the source fails."""
     shard_mb: float = Field(4.0, gt=0, le=512)
     published: Published = Published()
+
+    @field_validator("inclusion", mode="before")
+    @classmethod
+    def _accept_switch(cls, value: Any) -> Any:
+        return ({} if value else None) if isinstance(value, bool) else value
+
+    @model_validator(mode="after")
+    def _refuse_grant_with_inclusion(self) -> Self:
+        if self.inclusion and self.license:
+            raise ValueError("give either license, which covers every page, or inclusion")
+        return self
+
+    @property
+    def tiers(self) -> tuple[Tier, ...]:
+        """Those that its documents can have, the safest first."""
+        by_inclusion: tuple[Tier, ...] = ("2a", "3") if self.inclusion else ()
+        return (self.tier, *(tier for tier in by_inclusion if tier > self.tier))

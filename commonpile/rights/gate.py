@@ -1,4 +1,4 @@
-"""The licence gate: nothing is admitted without evidence of an open licence."""
+"""The licence gate: nothing is admitted without evidence of its rights, or beyond its tier."""
 
 from typing import ClassVar
 
@@ -8,9 +8,11 @@ from pydantic import field_validator
 from commonpile.errors import CommonpileError
 from commonpile.recipe.recipe import Recipe
 from commonpile.recipe.settings import Settings
-from commonpile.recipe.tiers import Tier
-from commonpile.rights.parsing import parse, to_spdx
-from commonpile.rights.policy import COLLECTION_LICENCES, admits
+from commonpile.recipe.tiers import Inclusion, Tier
+from commonpile.rights.inclusion import include
+from commonpile.rights.origin import Origin, holds_origins
+from commonpile.rights.parsing import parse
+from commonpile.rights.policy import BEYOND_POLICY, admits
 from commonpile.rights.spdx import UNLICENSED
 
 
@@ -21,9 +23,12 @@ class Gate(Settings):
     """Licences admitted on top of the open policy."""
     grant: str | None = None
     """The recipe's licence for records that state none."""
-    tier: Tier = "1"
+    inclusion: Inclusion | None = None
+    origin: Origin | None = None
+    tiers: tuple[Tier, ...] = ("1",)
+    """Those that the source can hold. A document gets the first that its licence allows."""
     refused_tiers: tuple[Tier, ...] = ()
-    """Only those that this source can hold, so that dropping another changes nothing here."""
+    """Only from among `tiers`, so that dropping any other changes nothing here."""
     refuses_generator: bool = False
 
     @field_validator("allow")
@@ -51,11 +56,40 @@ class Gate(Settings):
         return grant
 
     def apply(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """`license` (SPDX), `evidence`, `reason` (null if admitted) and `tier` of each document."""
+        """Each document's `license` (SPDX), `evidence`, `reason` (null if admitted) and `tier`.
+
+        A source that is tiered or has an origin also gets its documents' new `metadata`.
+        """
+        judged = self._by_licence(self._with_statements(batch))
+        refusals = [
+            pl.when(pl.col("tier") == tier).then(pl.lit(f"tier {tier} is not in licenses.tiers"))
+            for tier in self.refused_tiers
+        ]
+        if self.refuses_generator:
+            refusals.append(pl.lit("model-written, and licenses.model_written is off"))
+        origin, metadata, tier = self.origin or Origin(), pl.lit(batch["metadata"]), pl.col("tier")
+        if holds_origins(batch["metadata"]):
+            refusals.append(origin.objection(metadata, tier))
+        if self.origin:
+            judged = judged.with_columns(
+                evidence=origin.with_evidence(pl.col("evidence")),
+                metadata=origin.recorded(metadata, tier),
+            )
+        return judged.with_columns(pl.coalesce("reason", *refusals)) if refusals else judged
+
+    def only_by_allow(self, spdx: str) -> bool:
+        """Whether the open policy alone would have rejected a licence that `allow` admits."""
+        expression = parse(spdx)
+        return expression is not None and admits(expression, self.allow) and not admits(expression)
+
+    def _with_statements(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """`statement` is the licence to judge: the record's own, or else the recipe's."""
         stated, place = pl.col("license"), pl.col("evidence")
         unstated = stated.fill_null("").str.contains(r"^\s*(\[\s*\]\s*)?$")
+        if self.inclusion:
+            batch = include(batch.with_columns(pl.when(~unstated).then(stated)), self.inclusion)
         grant, granted = self._grant()
-        rows = batch.select(
+        return batch.select(
             "refusal",
             statement=pl.when(unstated).then(pl.lit(grant, pl.String)).otherwise(stated),
             evidence=pl.when(unstated)
@@ -64,61 +98,51 @@ class Gate(Settings):
             .then(place)
             .otherwise(pl.concat_str(place, stated, separator=": ", ignore_nulls=True)),
         )
-        verdicts = pl.DataFrame(
-            [
-                (statement, to_spdx(statement), self._objection(statement))
-                for statement in rows["statement"].drop_nulls().unique()
-            ],
-            schema=dict.fromkeys(("statement", "license", "objection"), pl.String),
-            orient="row",
-        )
-        missing = pl.concat_str(pl.lit("no licence"), place, separator=": ", ignore_nulls=True)
-        judged = rows.join(verdicts, on="statement", how="left", maintain_order="left").select(
-            "license",
-            "evidence",
-            reason=pl.coalesce(
-                "refusal", "objection", pl.when(pl.col("statement").is_null()).then(missing)
-            ),
-        )
-        tier = pl.when(pl.col("reason").is_null()).then(pl.lit(self.tier))
-        return self._with_recipe_refusals(judged.with_columns(tier=tier))
-
-    def only_by_allow(self, spdx: str) -> bool:
-        """Whether the open policy alone would have rejected a licence that this gate admits."""
-        expression = parse(spdx)
-        return expression is not None and admits(expression, self.allow) and not admits(expression)
 
     def _grant(self) -> tuple[str | None, str | None]:
         """The licence of a record that states none, and the evidence for it."""
         if self.grant:
             return self.grant, f"granted by the recipe: {self.grant}"
-        if self.tier != "1":
-            return UNLICENSED, f"placed in tier {self.tier} by the recipe"
+        if self.tiers[0] != "1" and not self.inclusion:
+            return UNLICENSED, f"placed in tier {self.tiers[0]} by the recipe"
         return None, None
 
-    def _with_recipe_refusals(self, judged: pl.DataFrame) -> pl.DataFrame:
-        reasons = [
-            pl.when(pl.col("tier") == tier).then(pl.lit(f"tier {tier} is not in licenses.tiers"))
-            for tier in self.refused_tiers
-        ]
-        if self.refuses_generator:
-            reasons.append(pl.lit("model-written, and licenses.model_written is off"))
-        return judged.with_columns(pl.coalesce("reason", *reasons)) if reasons else judged
+    def _by_licence(self, rows: pl.DataFrame) -> pl.DataFrame:
+        verdicts = pl.DataFrame(
+            [(each, *self._verdict(each)) for each in rows["statement"].drop_nulls().unique()],
+            schema=dict.fromkeys(("statement", "license", "tier", "objection"), pl.String),
+            orient="row",
+        )
+        missing = pl.concat_str(pl.lit("no licence"), "evidence", separator=": ", ignore_nulls=True)
+        return rows.join(verdicts, on="statement", how="left", maintain_order="left").select(
+            "license",
+            "evidence",
+            reason=pl.coalesce(
+                "refusal", "objection", pl.when(pl.col("statement").is_null()).then(missing)
+            ),
+            tier=pl.when(pl.col("refusal").is_null()).then("tier"),
+        )
 
-    def _objection(self, statement: str) -> str | None:
+    def _verdict(self, statement: str) -> tuple[str | None, str | None, str | None]:
+        """The statement in SPDX, and either its tier or the objection to it."""
         expression = parse(statement)
         if expression is None:
-            return "licence not understood"
-        allow = self.allow if self.tier == "1" else (*self.allow, *COLLECTION_LICENCES, UNLICENSED)
-        return None if admits(expression, allow) else f"licence not open: {expression}"
+            return None, None, "licence not understood"
+        for tier in self.tiers:
+            if admits(expression, (*self.allow, *BEYOND_POLICY[tier])):
+                return str(expression), tier, None
+        return str(expression), None, f"licence not open: {expression}"
 
 
 def gate_of(recipe: Recipe, source: str) -> Gate:
     settings, licenses = recipe.sources[source], recipe.licenses
+    origin = Origin(**settings.model_dump(include=set(Origin.model_fields)))
     return Gate(
         allow=licenses.allow,
         grant=settings.license,
-        tier=settings.tier,
-        refused_tiers=tuple(sorted({settings.tier} - set(licenses.tiers))),
+        inclusion=settings.inclusion,
+        origin=origin if origin.facts or settings.tiers != ("1",) else None,
+        tiers=settings.tiers,
+        refused_tiers=tuple(tier for tier in settings.tiers if tier not in licenses.tiers),
         refuses_generator=bool(settings.generator) and not licenses.model_written,
     )

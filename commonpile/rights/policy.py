@@ -6,12 +6,27 @@ from functools import cache
 from importlib.resources import files
 
 from commonpile.rights.expressions import Expression, is_satisfied
-from commonpile.rights.spdx import OPEN_PARLIAMENT, PUBLIC_DOMAIN
+from commonpile.rights.spdx import (
+    GOVERNMENT_WORK,
+    OPEN_PARLIAMENT,
+    PUBLIC_DOMAIN,
+    SITE_TERMS,
+    SOME_CREATIVE_COMMONS,
+    UNLICENSED,
+)
+
+# ODC-By covers a collection and is silent on its items.
+_PARTLY_TRACED = ("ODC-By-1.0", SITE_TERMS, SOME_CREATIVE_COMMONS, UNLICENSED)
+BEYOND_POLICY: dict[str, tuple[str, ...]] = {
+    "1": (),
+    "2a": _PARTLY_TRACED,
+    "2b": _PARTLY_TRACED,
+    "3": (*_PARTLY_TRACED, GOVERNMENT_WORK),
+}
+"""What each tier admits besides the open licences."""
 
 _DEDICATIONS = {PUBLIC_DOMAIN, "CC0-1.0", "CC-PDM-1.0", "CC-PDDC", "PDDL-1.0"}
 _DATA = {"CDLA-Permissive-1.0"}
-COLLECTION_LICENCES = ("ODC-By-1.0",)
-"""Permissive for a collection, and silent on its items, so never enough for tier 1."""
 # No version is stated, but Blue Oak lists each one that these names stand for.
 _FAMILIES = {"LicenseRef-BSD", "LicenseRef-Apache"}
 _VERSIONED = re.compile(

@@ -7,6 +7,9 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 PUBLIC_DOMAIN = "LicenseRef-PublicDomain"
 OPEN_PARLIAMENT = "LicenseRef-OpenParliamentLicence"
 UNLICENSED = "LicenseRef-NoLicenceStated"
+GOVERNMENT_WORK = "LicenseRef-GovernmentWork"
+SITE_TERMS = "LicenseRef-SiteTerms"
+SOME_CREATIVE_COMMONS = "LicenseRef-CreativeCommonsUnnamed"
 PROPRIETARY = "LicenseRef-Proprietary"
 
 _DEPRECATED_GNU = re.compile(r"((?:[AL]?GPL|GFDL)-\d\.\d)(\+?)")
