@@ -3,19 +3,35 @@
 import numpy as np
 import polars as pl
 
-from commonpile.store.store import Store
-from commonpile.store.tables import get_table
-from commonpile.text.hashing import hash64
+from commonpile.corpus.kept import keep
+from commonpile.engine.build import Build
+from commonpile.recipe.corpus import Holdout
+from commonpile.store.manifest import Result
+from commonpile.store.tables import get_table, put_table
+from commonpile.text.hashing import hash64, set_digest
 from commonpile.text.urls import host_of
 
 PACK_BYTES = 64_000
-"""A few contexts' worth. Whole sites would make a sample of the first documents one of few sites."""
+"""A few contexts' worth. With whole sites, a sample of the first documents would hold few."""
 _PLACE_IN_PACK = np.uint64(2**20 - 1)
 
 
-def packed_by_site(store: Store, ledger: str, documents: pl.DataFrame) -> pl.DataFrame:
+def keep_packed(build: Build, source: str, holdout: Holdout) -> Result:
+    """As `keep`, in another order."""
+    store, kept, (parent,) = build.store, keep(build, source, holdout), build.parents.values()
+    filtered = store.get_json(store.content(parent)["sources"][source])
+    ledger = get_table(store, filtered["ledger"], ["id", "url", "stage"])
+    documents = get_table(store, kept.content["documents"])
+    documents = packed_by_site(documents, ledger.filter(pl.col("stage").is_null()))
+    return Result(
+        set_digest(documents.select("id", "text_digest", "order", "split")),
+        kept.content | {"documents": put_table(store, documents)},
+        kept.summary,
+    )
+
+
+def packed_by_site(documents: pl.DataFrame, urls: pl.DataFrame) -> pl.DataFrame:
     """`documents`, reordered so that those of one host come in runs of up to about PACK_BYTES."""
-    urls = get_table(store, ledger, ["id", "url", "stage"]).filter(pl.col("stage").is_null())
     located = documents.join(urls, "id", "left", maintain_order="left")
     host = pl.when(host_of(pl.col("url")) != "").then(host_of(pl.col("url")))
     sites = located.with_columns(host=host).select(

@@ -31,9 +31,9 @@ _RESTRICTIVE = (
 )
 _RESTRICTIVE_AT_EDGE = (
     rf"copyright|©|rights reserved|copying (?:is )?prohibit|{_NOT_FREE}"
-    r"|no[- ]?comercial|não[- ]?comercial|non commerciale|nicht[- ]?kommerziell|niet[- ]?commercieel"
-    r"|pas d.utilisation commerciale|pas de modification|sin ?(?:obras? ?)?derivada|keine bearbeitung"
-    r"|non opere derivate|некоммерческ|非商业|非商業|非営利"
+    r"|no[- ]?comercial|não[- ]?comercial|non commerciale|nicht[- ]?kommerziell"
+    r"|pas d.utilisation commerciale|pas de modification|sin ?(?:obras? ?)?derivada"
+    r"|niet[- ]?commercieel|keine bearbeitung|non opere derivate|некоммерческ|非商业|非商業|非営利"
 )
 
 
