@@ -17,6 +17,7 @@ from xml.etree import ElementTree
 
 from commonpile.errors import CommonpileError
 from commonpile.sources.formats.html_fragment import html_to_text
+from commonpile.sources.formats.stackexchange_tables import Post
 from commonpile.sources.formats.wikitext.page import wikitext_to_text
 from commonpile.sources.formats.xml import parse_xml
 from commonpile.sources.local_files import files_at
@@ -112,7 +113,8 @@ def compare_stackexchange(folder: Path) -> None:
                         soup(body)
 
     reader = reader_class("stackexchange")()
-    posts = [post.body for record in records_at(reader, folder) for post in record.payload[1]]
+    rows = (row for record in records_at(reader, folder) for row in record.payload[1])
+    posts = [Post._make(row).body for row in rows]
     ours = best_seconds(lambda: list(map(html_to_text, posts)))
     theirs = best_seconds(lambda: list(map(soup, posts)))
     print_ratio("Stack Exchange posts", len("".join(posts).encode()), ours, "BeautifulSoup", theirs)

@@ -20,6 +20,7 @@ _INTERVALS = {
     "archive.org": 0.5,
     "arxiv.org": 3.0,
     "directory.doabooks.org": 1.0,
+    "foodista.com": 5.0,  # any faster, and its server fails
     "gutenberg.org": 2.0,
     "loc.gov": 1.0,  # 80 a minute
     "localhost": 0.0,

@@ -53,8 +53,11 @@ def list_files(location: str) -> list[Listed]:
     return files
 
 
-def copy_into(folder: Path, file: Listed, crawled: bool = False) -> Path:
-    """The file under its name in `folder`, downloaded unless this version is there intact."""
+def copy_into(
+    folder: Path, file: Listed, crawled: bool = False, content: bytes | None = None
+) -> Path:
+    """The file under its name in `folder`. Unless that version is there intact, it is written
+    from `content`, or downloaded."""
     path = _inside(folder, file.name)
     receipt = path.with_name(f".{digest(path.name)[:32]}.receipt")
     version = digest(file.checksum or [file.revision or shown(file.url), file.size])
@@ -67,7 +70,10 @@ def copy_into(folder: Path, file: Listed, crawled: bool = False) -> Path:
         else:
             checkable = path.exists() and file.checksum is not None
             intact = checkable and not mismatch(path, file.size, file.checksum)
-        if not intact:
+        if not intact and content is not None:
+            with replacing(path) as partial:
+                partial.write_bytes(content)
+        elif not intact:
             _download(file, path, crawled)
         algorithm, _, value = (file.checksum or "").lower().partition(":")
         sha256 = value if algorithm == "sha256" else sha256_of(path)

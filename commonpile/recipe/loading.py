@@ -24,9 +24,10 @@ def load_recipe(file_or_preset: str | Path) -> Recipe:
 
 def recipe_from_table(table: Mapping[str, Any], folder: Path) -> Recipe:
     merged = _with_base(dict(table))
+    templates = merged.pop("templates", {})
     if isinstance(sources := merged.get("sources"), dict):
         merged["sources"] = {
-            name: _with_source_defaults(name, source)
+            name: _with_source_defaults(name, _with_template(name, source, templates))
             for name, source in sources.items()
             if _is_enabled(name, source)
         }
@@ -61,14 +62,37 @@ def _is_enabled(name: str, source: object) -> bool:
     return enabled
 
 
+def _with_template(name: str, source: Table, templates: object) -> Table:
+    """`like = "web"` starts a source from the table [templates.web]."""
+    if "like" not in source:
+        return source
+    tables = templates if isinstance(templates, dict) else {}
+    if not isinstance(template := tables.get(like := str(source["like"])), dict):
+        hint = suggest(like, tables) if tables else ""
+        raise CommonpileError(f"sources.{name}.like: there is no [templates.{like}]. {hint}")
+    return _merge(template, {key: value for key, value in source.items() if key != "like"})
+
+
 def _with_source_defaults(name: str, source: Table) -> Table:
     """A paper source's name brings its reader, the reader's options and its filter chain."""
     source = {key: value for key, value in source.items() if key != "enabled"}
     path = PRESETS / "sources" / f"{name}.toml"
     defaults = _read(path) if path.is_file() else {}
+    defaults = _for_origin(defaults, None if "path" in source else source.get("origin"))
     if source.get("reader", defaults.get("reader")) != defaults.get("reader"):
         defaults = {key: defaults[key] for key in ("filters", "dedup") if key in defaults}
     return _merge({**defaults, "published": _published().get(name, {})}, source)
+
+
+def _for_origin(defaults: Table, origin: object) -> Table:
+    """A released set has no need of the work already done on it, and may lack some metadata."""
+    skipped = defaults.pop("skipped_from_hub", ())
+    if origin == "hub-filtered" and defaults:
+        # Its makers left e-mail addresses in several sources.
+        return defaults | {"filters": [{"name": "pii", "kinds": ["email"]}], "dedup": []}
+    if origin == "hub" and skipped:
+        defaults["filters"] = [use for use in defaults["filters"] if use["name"] not in skipped]
+    return defaults
 
 
 @cache

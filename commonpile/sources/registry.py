@@ -32,6 +32,8 @@ _CLASSES = {
     "python_enhancement_proposals": "PythonEnhancementProposals",
     "python_packages": "PythonPackages",
     "regulations": "Regulations",
+    "released": "Released",
+    "rendered": "Rendered",
     "stackexchange": "Stackexchange",
     "stackv2": "Stackv2",
     "synthetic_maths": "SyntheticMaths",
@@ -59,5 +61,6 @@ def reader_of(recipe: Recipe, source: str) -> Reader:
         raise CommonpileError(f"The recipe is not valid:\n  sources.{source}: {error}") from None
     reader = kind.from_table(options, f"sources.{source}", recipe.folder)
     if settings.path is None and settings.origin in ("hub", "hub-filtered"):
-        return reader_class("documents")()  # the released sets are Dolma records
+        released = {"source": settings.reader, "filtered": settings.origin == "hub-filtered"}
+        return reader_class("released").model_validate(released)
     return reader

@@ -1,7 +1,8 @@
 """A source's files when they are not on this machine: at a URL, upstream, or on the Hub."""
 
 import logging
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +13,13 @@ from commonpile.files.failures import DisallowedError, GoneError, shown
 from commonpile.files.hub import HubPath
 from commonpile.files.patterns import Listed
 from commonpile.recipe.sources import HubSet, SourceSettings
-from commonpile.sources.reader import Reader, RemoteFile
+from commonpile.sources.reader import Dump, Reader, RemoteFile
 from commonpile.store.store import Store
 
 logger = logging.getLogger(__name__)
+
+EXPENDABLE_SHARE = 0.001
+"""Of an upstream's files, and of their bytes where sizes are known."""
 
 
 def list_remote(
@@ -33,23 +37,48 @@ def list_remote(
                 )
             # A file that upstream gives no version is taken not to change.
             versioned = file.checksum or file.revision
-            files[file.name] = file if versioned else replace(file, revision=shown(file.url))
+            file = file if versioned else replace(file, revision=shown(file.url))
+            if file.content is not None:
+                fetch(file, store.local_folder(f"dumps/{name}"))
+            files[file.name] = replace(file, content=None)
     except CommonpileError as error:
         raise CommonpileError(
             f"Cannot list the files of {name}; `sources.{name}.path` can name a local copy. {error}"
         ) from None
-    return [files[file_name] for file_name in sorted(files)]
+    listed = [files[file_name] for file_name in sorted(files)]
+    from_upstream = settings.path is None and settings.origin == "upstream"
+    return _with_small_files_expendable(listed) if from_upstream else listed
 
 
 def fetch(file: RemoteFile, folder: Path) -> Path | None:
-    """The local copy, or None for a crawled page that is forbidden or gone."""
+    """The local copy, or None for a crawled or expendable file that is forbidden or gone."""
     listed = Listed(file.name, file.url, file.size, file.checksum, file.revision)
     try:
-        return remote.copy_into(folder, listed, file.crawled)
+        return remote.copy_into(folder, listed, file.crawled, file.content)
     except (DisallowedError, GoneError):
-        if file.crawled:
+        if file.crawled or file.expendable:
             return None
         raise
+
+
+def _with_small_files_expendable(files: list[RemoteFile]) -> list[RemoteFile]:
+    if len(files) * EXPENDABLE_SHARE < 1:
+        return files
+    limit = EXPENDABLE_SHARE * sum(file.size or 0 for file in files)
+    return [
+        replace(file, expendable=not file.crawled and (file.size or 0) <= limit) for file in files
+    ]
+
+
+def refuse_dead_links(dead: Sequence[RemoteFile], dumps: Sequence[Dump], tolerated: float) -> None:
+    """A few may be left out, but not a table that several dumps need."""
+    uses = Counter(name for dump in dumps for name in dump.files)
+    needed = [file for file in dead if uses[file.name] > 1]
+    if needed or len(dead) > tolerated * len(uses):
+        raise CommonpileError(
+            f"{len(dead):,} of the {len(uses):,} files that upstream lists are gone, among them "
+            f"{shown((needed or dead)[0].url)}. Run again later, or give the source a `path`."
+        )
 
 
 def _listing(store: Store, settings: SourceSettings, reader: Reader) -> Iterator[RemoteFile]:

@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 
 from commonpile.errors import CommonpileError
+from commonpile.sources.formats import github_hours
 from commonpile.sources.formats.github_markdown import post_text
+from commonpile.sources.pieces import records_of
 from commonpile.sources.readers.github_archive import GithubArchive
 from tests.loopback import Loopback
 from tests.sources.pages import write
@@ -141,3 +143,33 @@ def test_sample_hour(extract, samples):
     rows = extract("github_archive", path)
     assert len(commented & {row["url"] for row in rows}) == 475
     assert not any(row["admitted"] or row["error"] for row in rows)
+
+
+def test_a_refresh_decodes_only_new_and_changed_hours(extract, tmp_path, monkeypatch):
+    hours = {f"2020-01-01-{n}.json.gz": hour(comment(n, "two", f"Old {n}.")) for n in (1, 2)}
+    folder = write(tmp_path / "hours", hours)
+    extract("github_archive", folder)
+    write(
+        folder, {f"2020-01-01-{n}.json.gz": hour(comment(n, "two", f"Newer {n}.")) for n in (2, 3)}
+    )
+    decoded, decode = [], github_hours.line_records
+    monkeypatch.setattr(
+        github_hours,
+        "line_records",
+        lambda name, path: decoded.append(path.name) or decode(name, path),
+    )
+    [thread] = extract("github_archive", folder)
+    assert thread["text"].endswith("two: Old 1.\n\ntwo: Newer 2.\n\ntwo: Newer 3.")
+    assert decoded == ["2020-01-01-2.json.gz", "2020-01-01-3.json.gz"]
+
+
+def test_two_cores_give_the_same_records(tmp_path, monkeypatch):
+    monkeypatch.setattr("commonpile.sources.cores.WORTH_PROCESSES_BYTES", 0)
+    hours = {f"2020-01-01-{n}.json.gz": hour(comment(n, "two", "Yes."), "{") for n in range(3)}
+    folders = {cores: write(tmp_path / str(cores), hours) for cores in (1, 2)}
+    one, two = (
+        list(records_of(GithubArchive(), [{name: folder / name for name in hours}], cores=cores))
+        for cores, folder in folders.items()
+    )
+    assert one == two
+    assert len(two) == 4

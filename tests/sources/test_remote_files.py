@@ -8,7 +8,9 @@ from commonpile.errors import CommonpileError
 from commonpile.files.locations import local_copy
 from commonpile.recipe.loading import load_recipe, recipe_from_table
 from commonpile.recipe.settings import Location
-from commonpile.sources.reader import RemoteFile
+from commonpile.recipe.sources import SourceSettings
+from commonpile.sources.dumps import Source, list_dumps, local_dump
+from commonpile.sources.reader import Dump, RemoteFile
 from commonpile.sources.remote_files import fetch, list_remote
 from tests import loopback
 from tests.hub import publish
@@ -181,3 +183,34 @@ def test_a_setting_is_downloaded_once(internet):
     assert len(internet.requests) == 1
     with pytest.raises(CommonpileError, match=r"models\.language.*local path.*404"):
         local_copy(Location("https://example.org/none.bin"), "models.language")
+
+
+def test_a_reply_that_the_listing_holds_is_not_fetched_again(internet, listing, store):
+    page = RemoteFile("1.xml", internet.url("/expired-token"), revision="a", content=b"records")
+    [listed] = listing(origin="upstream", upstream=[page])
+    assert listed.content is None
+    assert local_dump(store, "mine", listed).read_bytes() == b"records"
+    assert not internet.requests
+
+
+@pytest.mark.parametrize(
+    ("count", "dead", "tolerated"),
+    [(40, ["0"], True), (40, ["0", "1", "2"], False), (40, ["table"], False), (5, ["0"], False)],
+)
+def test_a_dead_link_among_many_is_counted(internet, build, monkeypatch, count, dead, tolerated):
+    monkeypatch.setattr("commonpile.sources.remote_files.EXPENDABLE_SHARE", 0.1)
+    articles = [str(number) for number in range(count)]
+    files = [
+        RemoteFile(name, internet.serve(f"/{name}", Reply(name, 404 if name in dead else 200)))
+        for name in [*articles, "table"]
+    ]
+    reader = SimpleNamespace(
+        upstream=lambda _: files, dumps=lambda _: [Dump((name, "table")) for name in articles]
+    )
+    source = Source("mine", SourceSettings(origin="upstream"), reader)
+    if tolerated:
+        summary = list_dumps(build, source).summary
+        assert (summary["dumps"], summary["unavailable_files"]) == (count - 1, 1)
+    else:
+        with pytest.raises(CommonpileError, match=r"are gone|404"):
+            list_dumps(build, source)

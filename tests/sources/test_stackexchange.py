@@ -6,6 +6,7 @@ import py7zr
 import pytest
 
 from commonpile.errors import CommonpileError
+from commonpile.sources.pieces import records_of
 from commonpile.sources.readers.stackexchange import Stackexchange
 from tests.loopback import Loopback
 
@@ -74,7 +75,7 @@ def test_golden_thread(extract, tmp_path, form):
             ) as archive:
                 archive.writestr(text, f"{name}.xml")
     [row] = extract("stackexchange", dumps)
-    assert Stackexchange.version == 1
+    assert Stackexchange.version == 2
     assert row["text"].split("\n\n") == [
         "How hot?",
         "For green tea.",
@@ -86,6 +87,7 @@ def test_golden_thread(extract, tmp_path, form):
     ]
     assert (row["id"], row["url"]) == (f"{SITE}/5", f"https://{SITE}/questions/5")
     assert (row["license"], row["admitted"]) == ("CC-BY-SA-3.0 AND CC-BY-SA-4.0", True)
+    assert row["evidence"].startswith("question under CC-BY-SA-3.0, a reply under CC-BY-SA-4.0,")
     assert row["authors"] == ["User 1", "Former User", "User 2"]
     assert json.loads(row["metadata"])["tags"] == ["green", "heat"]
 
@@ -151,3 +153,16 @@ def test_sample(extract, samples):
     licenses = Counter(json.loads(row["metadata"])["question_license"] for row in rows)
     assert licenses == {"CC-BY-SA-3.0": 781, "CC-BY-SA-4.0": 248}
     assert all(row["admitted"] for row in rows)
+
+
+def test_two_cores_give_the_same_records(tmp_path, monkeypatch):
+    monkeypatch.setattr("commonpile.sources.cores.WORTH_PROCESSES_BYTES", 0)
+    monkeypatch.setattr("commonpile.sources.formats.xml.RUN_BYTES", 200)
+    tables = {**TABLES, "Posts": TABLES["Posts"].replace("Popular.", "<")}
+    path = tmp_path / f"{SITE}.7z"
+    with py7zr.SevenZipFile(path, "w", filters=[{"id": py7zr.FILTER_BZIP2}]) as archive:
+        for name, text in tables.items():
+            archive.writestr(text, f"{name}.xml")
+    one, two = (list(records_of(Stackexchange(), [{path.name: path}], cores=n)) for n in (1, 2))
+    assert one == two
+    assert [record.position for record in two] == [3, 1]

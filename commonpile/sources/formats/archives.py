@@ -25,7 +25,7 @@ def without_compression(name: str) -> str:
 
 
 def members(
-    path: Path, wanted: Callable[[str], object] = bool, name: str | None = None
+    path: Path, wanted: Callable[[str], object] = bool, name: str | None = None, cores: int = 1
 ) -> Iterator[tuple[str, IO[bytes]]]:
     """The wanted regular files, in stored order. Each stream lasts until the next is taken.
 
@@ -42,7 +42,10 @@ def members(
         from commonpile.sources.formats.seven_zip import seven_zip_members
         from commonpile.sources.formats.seven_zip_bzip2 import bzip2_members, is_bzip2
 
-        yield from (bzip2_members if is_bzip2(path) else seven_zip_members)(path, accept)
+        if is_bzip2(path):
+            yield from bzip2_members(path, accept, cores)
+        else:
+            yield from seven_zip_members(path, accept)
     elif name.lower().endswith(".zip"):
         with zipfile.ZipFile(path) as archive:
             for entry in archive.infolist():
@@ -50,16 +53,16 @@ def members(
                     with archive.open(entry) as stream:
                         yield entry.filename, stream
     elif is_archive(name):
-        with _decompressed(path) as stream:
+        with _decompressed(path, cores) as stream:
             yield from tar_members(stream, accept)
     elif accept(only := without_compression(name.rpartition("/")[2])):
-        with _decompressed(path) as stream:
+        with _decompressed(path, cores) as stream:
             yield only, stream
 
 
-def _decompressed(path: Path) -> IO[bytes]:
+def _decompressed(path: Path, cores: int) -> IO[bytes]:
     if path.suffix == ".bz2":  # the standard library's decoder would be slower than any parser
-        return indexed_bzip2.open(str(path), parallelization=1)
+        return indexed_bzip2.open(str(path), parallelization=cores)
     return xopen(path, "rb", threads=0)
 
 

@@ -57,7 +57,8 @@ def _snapshot(line: bytes) -> Paper:
         row["id"],
         " ".join((row.get("title") or "").split()),
         _unwrapped(row.get("abstract") or ""),
-        [" ".join(filter(None, parts)) for parts in parsed] or _names(row.get("authors") or ""),
+        [" ".join(filter(None, parts)) for parts in parsed]
+        or author_names(row.get("authors") or ""),
         iso_date((row.get("versions") or [{}])[0].get("created")),
         row.get("license"),
         row.get("categories") or "",
@@ -80,7 +81,7 @@ def harvested(record: Element) -> Paper:
         text_at(record, "{*}header/{*}identifier").rpartition(":")[2],
         text_at(paper, "{*}title"),
         _unwrapped(paper.findtext("{*}abstract") or paper.findtext("{*}description") or ""),
-        authors or creators or _names(text_at(paper, "{*}authors")),
+        authors or creators or author_names(text_at(paper, "{*}authors")),
         iso_date(next(filter(None, dates), None)),
         text_at(paper, "{*}license") or None,
         text_at(paper, "{*}categories"),
@@ -92,7 +93,7 @@ def _unwrapped(abstract: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _names(authors: str) -> list[str]:
+def author_names(authors: str) -> list[str]:
     """From one string, in which brackets hold affiliations."""
     for _ in range(2):
         authors = re.sub(r"\([^()]*\)", "", authors)

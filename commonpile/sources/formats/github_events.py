@@ -9,24 +9,36 @@ from typing import Any, NamedTuple
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
+PRAGMA cache_size = -200000;
 CREATE TABLE threads (
     repository, number, seen, name, title, url, created, author, body, file, position,
     PRIMARY KEY (repository, number));
 CREATE TABLE comments (
     repository, number, id, seen, created, author, body, PRIMARY KEY (repository, number, id));
 CREATE TABLE licenses (repository, license, PRIMARY KEY (repository, license)) WITHOUT ROWID;
+CREATE TABLE faults (position, reason);
 """
 # Each event repeats its thread's opening post, and the latest one has the latest edit.
-_ADD_THREAD = """
-INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+_ADD_THREADS = """
+INSERT INTO threads {} ON CONFLICT DO UPDATE
 SET (seen, name, title, url, created, author, body) = (excluded.seen, excluded.name,
     coalesce(excluded.title, title), excluded.url, coalesce(excluded.created, created),
     coalesce(excluded.author, author), coalesce(excluded.body, body))
 WHERE excluded.seen > seen
 """
-_ADD_COMMENT = """
-INSERT INTO comments VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+_ADD_COMMENTS = """
+INSERT INTO comments {} ON CONFLICT DO UPDATE
 SET (seen, body) = (excluded.seen, excluded.body) WHERE excluded.seen > seen
+"""
+_ADD_THREAD = _ADD_THREADS.format("VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+_ADD_COMMENT = _ADD_COMMENTS.format("VALUES (?, ?, ?, ?, ?, ?, ?)")
+_MERGE = f"""
+BEGIN;
+{_ADD_THREADS.format("SELECT * FROM part.threads WHERE true")};
+{_ADD_COMMENTS.format("SELECT * FROM part.comments WHERE true")};
+INSERT OR IGNORE INTO licenses SELECT * FROM part.licenses;
+COMMIT;
+DETACH part;
 """
 _THREAD_EVENTS = {
     "IssuesEvent",
@@ -95,6 +107,17 @@ class Threads:
             "INSERT OR IGNORE INTO licenses VALUES (?, ?)", (repository, license)
         )
 
+    def add_fault(self, position: int, reason: str) -> None:
+        self._database.execute("INSERT INTO faults VALUES (?, ?)", (position, reason))
+
+    def merge(self, part: Path) -> list[tuple[int, str]]:
+        """Adds what was gathered in another file, and returns that file's faults."""
+        self._database.commit()
+        self._database.execute("ATTACH ? AS part", (str(part),))
+        faults = self._database.execute("SELECT * FROM part.faults").fetchall()
+        self._database.executescript(_MERGE)
+        return faults
+
     def all(self) -> Iterator[tuple[str, int, Thread]]:
         """Each thread, after the file and line where it was first seen."""
         run = self._database.execute
@@ -114,6 +137,7 @@ class Threads:
             )
 
     def close(self) -> None:
+        self._database.commit()
         self._database.close()
 
     def _licenses(self, repository: str | int) -> list[str]:

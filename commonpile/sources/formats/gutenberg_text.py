@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from commonpile.sources.formats.plain_text import decode_text
 from commonpile.sources.reader import UnreadableRecordError
 
 HEADER_CHARS = 40_000
@@ -26,6 +27,7 @@ _FIELD = re.compile(
 )
 _NUMBER = re.compile(r"\[E-?(?:book|text) ?#(\d+)\]|GUTENBERG EBOOK (\d+) \*", re.IGNORECASE)
 _CHARSET = re.compile(rb"set encoding: *([\w-]+)")
+_WESTERN = re.compile(rb"latin|iso$|iso-latin|iso-8859-1$|(us-)?ascii|iso-646", re.IGNORECASE)
 _COPYRIGHTED = re.compile(
     r"COPYRIGHTED\*? Project Gutenberg|FOR COPYRIGHT PROTECTED E"
     r"|This particular (?:work|e-?book|etext) is one of the few",
@@ -50,7 +52,7 @@ class Etext:
 
 
 def read_etext(content: bytes) -> Etext:
-    whole = _decode(content).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\n")
+    whole = decode_text(_as_utf8(content)).rstrip("\x1a\n")
     marker = _START.search(whole, 0, HEADER_CHARS)
     small_print = _SMALL_PRINT_END.search(whole, 0, HEADER_CHARS)
     start = max((found.end() for found in (marker, small_print) if found), default=0)
@@ -73,16 +75,16 @@ def number_in(content: bytes) -> int | None:
     return int(found[1] or found[2]) if found else None
 
 
-def _decode(content: bytes) -> str:
+def _as_utf8(content: bytes) -> bytes:
     """Headers often name the charset of an earlier edition, so valid UTF-8 overrules them."""
+    declared = _CHARSET.search(content, 0, HEADER_CHARS)
+    if declared is None or _WESTERN.match(declared[1]):
+        return content
     try:
-        return content.decode("utf-8-sig")
+        content.decode()
     except UnicodeDecodeError:
-        declared = _CHARSET.search(content, 0, HEADER_CHARS)
-        charset = declared[1].decode().lower() if declared else "latin"
-        if re.match(r"latin|iso$|iso-latin|iso-8859-1$|(us-)?ascii|iso-646", charset):
-            return content.decode("cp1252", "replace")
-        return content.decode(charset)
+        return content.decode(declared[1].decode()).encode()
+    return content
 
 
 def _book(body: str) -> str:

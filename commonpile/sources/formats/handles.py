@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-_ADDRESS = re.compile(r"\S@[\w-]++\.\w|(?:\d{1,3}\.){3}(?:\d{1,3}|xxx)|(?:[0-9A-Fa-f]{0,4}:){4}")
+ADDRESS = r"\S@[\w-]+\.\w|(?:\d{1,3}\.){3}(?:\d{1,3}|xxx)|(?:[0-9A-Fa-f]{0,4}:){4}"
+_ADDRESS = re.compile(ADDRESS)
 
 
 def without_addresses(names: Iterable[str | None]) -> list[str]:

@@ -1,12 +1,10 @@
 """What readers ask of a licence before the gate does: to spare a download, or as a guard."""
 
-import re
-from functools import cache, lru_cache
-from importlib.resources import files
+from functools import lru_cache
 
 from commonpile.rights.expressions import is_satisfied
 from commonpile.rights.parsing import parse
-from commonpile.rights.policy import admits
+from commonpile.rights.policy import admits, blue_oak
 
 
 @lru_cache(maxsize=4096)
@@ -21,11 +19,5 @@ def off_blue_oak(statement: str | None) -> str | None:
     expression = parse(statement or "")
     if expression is None or not admits(expression):
         return None
-    listed = is_satisfied(expression, lambda name: name.partition(" WITH ")[0] in _blue_oak())
+    listed = is_satisfied(expression, lambda name: name.partition(" WITH ")[0] in blue_oak())
     return None if listed else "licence not on the Blue Oak list"
-
-
-@cache
-def _blue_oak() -> frozenset[str]:
-    text = files("commonpile.rights").joinpath("blue_oak.txt").read_text("utf-8")
-    return frozenset(re.sub("#.*", "", text).split())

@@ -47,14 +47,16 @@ def is_bzip2(path: Path) -> bool:
         return methods == {(_BZIP2,)}
 
 
-def bzip2_members(path: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, IO[bytes]]]:
+def bzip2_members(
+    path: Path, wanted: Callable[[str], bool], cores: int
+) -> Iterator[tuple[str, IO[bytes]]]:
     """py7zr reads the index. bzip2 checks each block itself."""
     with path.open("rb") as file, py7zr.SevenZipFile(path) as archive:
         packs = archive.header.main_streams.packinfo
         for number, folder in enumerate(archive.header.main_streams.unpackinfo.folders):
             start = archive.afterheader + packs.packpos + packs.packpositions[number]
             packed = io.BufferedReader(_Part(file, start, packs.packsizes[number]))
-            with indexed_bzip2.open(packed, parallelization=1) as unpacked:
+            with indexed_bzip2.open(packed, parallelization=cores) as unpacked:
                 offset = 0
                 for entry in folder.files or ():
                     if wanted(entry.filename):

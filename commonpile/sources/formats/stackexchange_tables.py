@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import IO, Any, NamedTuple
 
 from lxml import etree
 
+from commonpile.sources.cores import Map
 from commonpile.sources.formats.xml import Element, parse_xml, runs
 
 QUESTION, ANSWER = "1", "2"
@@ -65,32 +67,23 @@ class Post(NamedTuple):
 
 
 class Tables:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, cores: int) -> None:
         self._database = sqlite3.connect(folder / "site.sqlite", check_same_thread=False)
         self._database.executescript(_SCHEMA)
+        self._database.execute(f"PRAGMA threads = {cores - 1}")  # they help to sort the indexes
 
-    def load(self, table: str, stream: IO[bytes], file: str) -> Iterator[tuple[int, str]]:
+    def load(
+        self, table: str, stream: IO[bytes], file: str, each: Map
+    ) -> Iterator[tuple[int, str]]:
         """Loads a table, given its lower-case name. Yields each bad row's position and fault."""
         try:
-            yield from self._load(table, stream)
+            for rows, faults in each(partial(_parsed, table), _numbered_runs(stream)):
+                yield from faults
+                if rows:
+                    places = ", ".join("?" * len(rows[0]))
+                    self._database.executemany(f"INSERT INTO {table} VALUES ({places})", rows)
         except (EOFError, OSError, RuntimeError, ValueError) as error:
             raise ValueError(f"in the {table} table of {file}, {error}") from error
-
-    def _load(self, table: str, stream: IO[bytes]) -> Iterator[tuple[int, str]]:
-        columns_of, position = _COLUMNS[table], 0
-        for run in runs(stream, b"<row "):
-            rows = []
-            for row in _rows(run):
-                position += 1
-                try:
-                    element = _mended(row) if isinstance(row, bytes) else row
-                    if columns := columns_of(element, position):
-                        rows.append(columns)
-                except (etree.XMLSyntaxError, ValueError) as error:
-                    yield position, f"a row of {table} is malformed: {error}"
-            if rows:
-                places = ", ".join("?" * len(rows[0]))
-                self._database.executemany(f"INSERT INTO {table} VALUES ({places})", rows)
 
     def threads(self) -> Iterator[list[tuple[Any, ...]]]:
         """The fields of Post for each post, a thread at a time."""
@@ -100,6 +93,27 @@ class Tables:
 
     def close(self) -> None:
         self._database.close()
+
+
+def _numbered_runs(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    position = 1
+    for run in runs(stream, b"<row "):
+        yield position, run
+        position += run.count(b"<row ")
+
+
+def _parsed(
+    table: str, numbered: tuple[int, bytes]
+) -> tuple[list[tuple[Any, ...]], list[tuple[int, str]]]:
+    first, run = numbered
+    columns_of, rows, faults = _COLUMNS[table], [], []
+    for position, row in enumerate(_rows(run), first):
+        try:
+            if columns := columns_of(_mended(row) if isinstance(row, bytes) else row, position):
+                rows.append(columns)
+        except (etree.XMLSyntaxError, ValueError) as error:
+            faults.append((position, f"a row of {table} is malformed: {error}"))
+    return rows, faults
 
 
 def _rows(run: bytes) -> list[Element | bytes]:

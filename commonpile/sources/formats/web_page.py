@@ -150,3 +150,10 @@ def _with_notation_as_text(original: "HtmlElement") -> "HtmlElement":
 def _flatten(element: "HtmlElement", text: str) -> None:
     element.clear(keep_tail=True)
     element.tag, element.text = _FLAT, text
+
+
+def fragment_text(html: str) -> str:
+    """Many files are fragments or templates, which only parse inside a page."""
+    page = parse_page(html if re.search(r"(?i)<html\b", html[:50]) else f"<html>{html}</html>")
+    text = main_text(page)
+    return text and titled(words_in(page.iter("title")), text)

@@ -32,7 +32,10 @@ def harvest(
                 [header.get("status"), *header.itertext()] for header in reply.iter(f"{OAI}header")
             ]
             name = f"harvest/{len(tokens) + 1:06}.xml"
-            yield RemoteFile(name, str(response.url), revision=digest(headers)), reply
+            page = RemoteFile(
+                name, str(response.url), revision=digest(headers), content=response.content
+            )
+            yield page, reply
             if not (token := reply.findtext(f"*/{OAI}resumptionToken", "").strip()):
                 return
             if token in tokens:

@@ -1,7 +1,6 @@
 """GH Archive: issue and pull request threads, under the licence of their repository."""
 
 import re
-import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
-from xopen import xopen
 
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError
@@ -17,8 +15,8 @@ from commonpile.files.locations import local_copy
 from commonpile.recipe.settings import Location
 from commonpile.sources.formats.delimited import rows_of
 from commonpile.sources.formats.github_events import Thread, Threads
+from commonpile.sources.formats.github_hours import gathered
 from commonpile.sources.formats.github_markdown import post_text
-from commonpile.sources.formats.json_lines import json_object, line_records
 from commonpile.sources.formats.openness import off_blue_oak
 from commonpile.sources.formats.table_rows import row_of, row_records
 from commonpile.sources.listings.days import Day
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
 _EVENTS = re.compile(r"\.jsonl?(\.(gz|bz2|xz|zst))?$")
 _TABLE = re.compile(r"(^|/)[^/]*licen[cs]es[^/]*\.(csv|jsonl?|parquet)(\.gz)?$")
 _LICENSE_COLUMNS = ("detected_licenses", "license", "gha_license_id")
-_OTHER_EVENT = re.compile(rb'\{"id":"\d+","type":"(?!Issue|PullRequest)\w+"')
 # A bare "bot" at the end is not enough: Talbot and Abbot are people.
 _BOT = re.compile(
     r".*(?:\[bot\]|[a-z0-9]Bot|(?i:[-_](?:ro)?bot\d*|[-_]ci|(?:build|ci|cla|test)bot|jenkins))"
@@ -75,6 +72,9 @@ class GithubArchive(Reader):
         return [Dump((*events, *tables))] if events else []
 
     def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        return self.records_on(1, files, scratch)
+
+    def records_on(self, cores: int, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
         tables = {name: path for name, path in files.items() if _TABLE.search(name)}
         events = {name: path for name, path in files.items() if name not in tables}
         if self.repository_licenses:
@@ -84,8 +84,9 @@ class GithubArchive(Reader):
             for name, path in tables.items():
                 for repository, license in _table_entries(name, path):
                     threads.add_license(repository.lower(), license)
-            for name, path in events.items():
-                yield from _gather(name, path, threads)
+            for name, part in gathered(events, self.version, cores):
+                for position, reason in threads.merge(part):
+                    yield Record(name, position, 0, reason)
             for file, position, thread in threads.all():
                 size = sum(len(post.body or "") for post in thread.posts)
                 yield Record(file, position, size, (thread, bool(tables)))
@@ -110,28 +111,6 @@ class GithubArchive(Reader):
             authors=list(dict.fromkeys(post.author for post in posts if post.author)),
             created=thread.created,
         )
-
-
-def _gather(name: str, path: Path, threads: Threads) -> Iterator[Record]:
-    """Adds a file's events, and yields the reason for each one that cannot be read."""
-    try:
-        for line in _event_records(name, path):
-            try:
-                if not _OTHER_EVENT.match(line.payload) or b'}{"id":' in line.payload:
-                    threads.add_event(json_object(line.payload), name, line.position)
-            except UnreadableRecordError as error:
-                yield line._replace(size=0, payload=str(error))
-            except (LookupError, TypeError, ValueError, AttributeError, sqlite3.ProgrammingError):
-                yield line._replace(size=0, payload="not a GitHub event")
-    except (OSError, EOFError) as error:
-        raise CommonpileError(f"Cannot read {path}: {error}. Fetch it again.") from None
-
-
-def _event_records(name: str, path: Path) -> Iterator[Record]:
-    with xopen(path, "rb", threads=0) as file:
-        if file.readline(16).strip().endswith(b"{"):  # one event, indented
-            return iter([Record(name, 1, 0, b"{" + file.read())])
-    return line_records(name, path)
 
 
 def _table_entries(name: str, path: Path) -> Iterator[tuple[str, str]]:

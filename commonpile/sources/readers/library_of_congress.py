@@ -49,7 +49,9 @@ class LibraryOfCongress(Reader):
                     page = response.json()
                     books = [book for _, book in _books(page)]
                     name = f"results/{digest(url)[:12]}-{number:04}.json"
-                    yield RemoteFile(name, str(response.url), revision=digest(books))
+                    yield RemoteFile(
+                        name, str(response.url), revision=digest(books), content=response.content
+                    )
                     texts |= {_file(b["text"]): b["text"] for b in books if not _refusal(b)}
                     if not page["results"] or number >= page["pagination"]["total"]:
                         break

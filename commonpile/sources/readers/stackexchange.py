@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError, suggest
+from commonpile.sources.cores import cores_for, map_on
 from commonpile.sources.formats.archives import is_archive, members, without_compression
 from commonpile.sources.formats.handles import without_addresses
 from commonpile.sources.formats.html_fragment import html_to_text
@@ -30,6 +31,7 @@ LICENSES_SINCE = (
     ("", "CC-BY-SA-2.5"),
 )
 
+_POSITION, _BODY, _COMMENTS = map(Post._fields.index, ("position", "body", "comments"))
 _NETWORK = re.compile(
     r"(?:[\w-]+\.)*(?:(?:stack(?:exchange|overflow|apps)|serverfault|superuser|askubuntu)\.com"
     r"|mathoverflow\.net)"
@@ -41,6 +43,7 @@ _DATE = re.compile(r"(?<!\d)(20\d\d)[-_]?([01]\d)(?:[-_]?([0-3]\d))?(?!\d)")
 
 
 class Stackexchange(Reader):
+    version: ClassVar[int] = 2
     expects: ClassVar[str] = (
         "a site's dump: <host>.7z, or Posts.xml in a folder named after the host"
     )
@@ -89,31 +92,33 @@ class Stackexchange(Reader):
                 yield Dump(tuple(tables[table] for table in TABLES if table in tables), edition)
 
     def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        return self.records_on(1, files, scratch)
+
+    def records_on(self, cores: int, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        cores = cores_for(files.values(), cores)
         main = next(iter(files))
         _, site, _ = self._place(main) or ("", "", "")
         loaded = set()
-        with closing(Tables(scratch)) as tables:
-            for name, path in files.items():
-                for member, stream in members(path, self._table_in, name):
-                    loaded.add(table := self._table_in(member))
-                    for position, fault in tables.load(table, stream, name):
-                        yield Record(
-                            f"{name}:{table}" if is_archive(name) else name,
-                            position,
-                            0,
-                            (site, fault),
-                        )
+        with closing(Tables(scratch, cores)) as tables:
+            with map_on(cores) as each:
+                for name, path in files.items():
+                    for member, stream in members(path, self._table_in, name, cores):
+                        loaded.add(table := self._table_in(member))
+                        place = f"{name}:{table}" if is_archive(name) else name
+                        for position, fault in tables.load(table, stream, name, each):
+                            yield Record(place, position, 0, (site, fault))
             if "posts" not in loaded:
                 raise ValueError("it holds no Posts.xml")
             for rows in tables.threads():
-                posts = list(map(Post._make, rows))
-                size = sum(len(post.body) + len(post.comments) for post in posts)
-                yield Record(main, posts[0].position, size, (site, posts))
+                # Plain tuples, as named ones take several times as long to pickle.
+                size = sum(len(row[_BODY]) + len(row[_COMMENTS]) for row in rows)
+                yield Record(main, rows[0][_POSITION], size, (site, rows))
 
     def parse(self, record: Record) -> Iterable[Document]:
-        site, posts = record.payload
-        if isinstance(posts, str):
-            raise UnreadableRecordError(posts)
+        site, rows = record.payload
+        if isinstance(rows, str):
+            raise UnreadableRecordError(rows)
+        posts = list(map(Post._make, rows))
         question = next((post for post in posts if post.id == post.thread), None)
         if question is None:
             raise UnreadableRecordError(f"question {posts[0].thread} of {site} is not in the dump")
@@ -140,7 +145,7 @@ class Stackexchange(Reader):
                 text="\n\n".join(filter(None, texts)),
                 url=f"https://{site}/questions/{question.id}" if "." in site else None,
                 license=" AND ".join(sorted(set(filter(None, licenses)))) if known else None,
-                evidence=_evidence(known, all(license for license, _ in terms)),
+                evidence=_evidence(licenses, all(license for license, _ in terms)),
                 authors=without_addresses(authors + editors),
                 created=question.created or None,
                 metadata={
@@ -182,9 +187,12 @@ def _license(site: str, stated: str | None, created: str) -> str | None:
     return None
 
 
-def _evidence(known: bool, stated: bool) -> str:
-    if not known:
+def _evidence(licenses: list[str | None], stated: bool) -> str:
+    """The question's licence comes first."""
+    if None in licenses:
         return "a post has no ContentLicense, and the file is not named after a Stack Exchange site"
-    if stated:
-        return "ContentLicense of each post and comment"
-    return "ContentLicense or, without it, the network's terms on the day of posting"
+    place = "ContentLicense" + ("" if stated else " or, without it, the network's terms that day")
+    others = "".join(
+        f", a reply under {name}" for name in sorted(set(map(str, licenses[1:])) - {licenses[0]})
+    )
+    return f"question under {licenses[0]}{others}, by each post's {place}"

@@ -17,7 +17,7 @@ from commonpile.recipe.settings import Location
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.openness import is_open, off_blue_oak
 from commonpile.sources.formats.table_rows import TABLE, row_of, row_records
-from commonpile.sources.formats.web_page import main_text, parse_page, titled, words_in
+from commonpile.sources.formats.web_page import fragment_text
 from commonpile.sources.listings.hub_tables import hub_tables
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
 
@@ -77,7 +77,7 @@ class Stackv2(Reader):
         if text is None:
             text, refusal = "", "no open licence, so not fetched (`fetch_closed`)"
         elif str(language).upper() == "HTML":
-            text = _page_text(text)
+            text = fragment_text(text)
         facts = {"language": language, "score": row.get("score"), "path": path}
         revision = row.get("revision_id") or "HEAD"
         yield Document(
@@ -144,10 +144,3 @@ def _content(row: dict[str, Any]) -> str | None:
     if isinstance(content, bytes):
         content = content.decode(row.get("src_encoding") or "utf-8")
     return content and content.removeprefix("\N{BYTE ORDER MARK}")
-
-
-def _page_text(html: str) -> str:
-    """Many files are fragments or templates, which only parse inside a page."""
-    page = parse_page(html if re.search(r"(?i)<html\b", html[:50]) else f"<html>{html}</html>")
-    text = main_text(page)
-    return text and titled(words_in(page.iter("title")), text)

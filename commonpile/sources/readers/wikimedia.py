@@ -10,6 +10,7 @@ from urllib.parse import urljoin
 
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError
+from commonpile.sources.cores import cores_for
 from commonpile.sources.formats.archives import members
 from commonpile.sources.listings.api_replies import expecting
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
@@ -75,12 +76,15 @@ class Wikimedia(Reader):
             yield from (Dump((name,), str(best[0])) for name in parts.values())
 
     def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        return self.records_on(1, files, scratch)
+
+    def records_on(self, cores: int, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
         from commonpile.sources.formats.mediawiki import Site, pages
 
         [(name, path)] = files.items()
         named = _DUMP.match(Path(name).name)
         site = Site(base=_main_page(named["wiki"]) if named else "")
-        for _, stream in members(path, name=name):
+        for _, stream in members(path, name=name, cores=cores_for([path], cores)):
             for position, page in enumerate(pages(stream, site), 1):
                 wanted = self.namespaces is None or page.namespace in self.namespaces
                 if wanted and not page.is_redirect:
