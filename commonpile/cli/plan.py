@@ -1,0 +1,85 @@
+"""commonpile plan"""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from commonpile.cli.options import JsonOption, RecipeOption, StoreOption, existing_store
+from commonpile.environment import DEFAULT_STORE
+from commonpile.errors import CommonpileError
+
+if TYPE_CHECKING:
+    from commonpile.recipe.recipe import Recipe
+    from commonpile.store.store import Store
+
+
+def plan(
+    named: Annotated[
+        str | None, typer.Argument(metavar="[RECIPE]", help="A TOML file, or a preset's name.")
+    ] = None,
+    seconds: Annotated[
+        float, typer.Option(min=0.1, help="The longest to wait for one source's sample.")
+    ] = 20,
+    as_json: JsonOption = False,
+    recipe: RecipeOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Say what would run, what each filter would drop, and what training would cost."""
+    from commonpile.planning.plan import make_plan
+    from commonpile.planning.printing import print_plan
+    from commonpile.recipe.loading import load_recipe
+
+    if not (chosen := named or recipe):
+        raise CommonpileError(
+            "Name a recipe: a TOML file or a preset, as in `commonpile plan demo`."
+        )
+    settings, opened = load_recipe(chosen), None
+    try:
+        opened = existing_store(store)
+    except CommonpileError as error:
+        print(f"{str(error).partition('. ')[0]}, so this plan starts afresh.", file=sys.stderr)
+    planned = make_plan(settings, _stale_assets(settings, opened), opened, seconds)
+    if as_json:
+        print(json.dumps(planned, indent=2))
+    else:
+        print_plan(planned)
+
+
+def _stale_assets(recipe: "Recipe", store: "Store | None") -> list[str]:
+    """As `run` selects them, except that upstream is not asked whether it has anything new."""
+    from commonpile.assets.graph import stale_steps, steps_of
+    from commonpile.audit.catalog import recorded_recipe
+
+    steps = steps_of(recipe)
+    if store is None:
+        return [step.asset for step in steps]
+    remote, before = _remote_dumps(recipe), _remote_dumps(recorded_recipe(store))
+    forced, observed = set(), {}
+    for step in steps:
+        if step.asset in remote:
+            if (built := store.manifest(step.asset)) and before.get(step.asset) == remote[
+                step.asset
+            ]:
+                observed[step.asset] = built.observed
+            else:
+                forced.add(step.asset)
+        elif step.observe and not step.deps:
+            try:
+                step.observe(store)
+            except CommonpileError:  # its files are missing, which the plan will say
+                forced.add(step.asset)
+    return [step.asset for step in stale_steps(steps, store, forced, observed)]
+
+
+def _remote_dumps(recipe: "Recipe") -> dict[str, str]:
+    """Where each `dumps` asset that is not local comes from."""
+    from commonpile.mixture.variants import baseline_name
+
+    baselines = {baseline_name(name): each.baseline for name, each in recipe.ablations.items()}
+    return {
+        f"{name}/dumps": str(source.path or source.origin)
+        for name, source in {**recipe.sources, **baselines}.items()
+        if source and (source.path.is_remote if source.path else source.origin)
+    }

@@ -1,0 +1,1 @@
+"""What a recipe would do and cost, before anything is spent."""

@@ -1,0 +1,143 @@
+"""One source's size and drop rates: from its ledger, from a sample, or as published."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import polars as pl
+
+from commonpile.audit.snapshot import Snapshot
+from commonpile.corpus.chain import LICENSED, Chain
+from commonpile.corpus.filtering import READING
+from commonpile.errors import CommonpileError
+from commonpile.planning.sampling import Sample
+from commonpile.recipe.recipe import Recipe
+from commonpile.rights.gate import gate_of
+from commonpile.sources.rows import DOCUMENT_SCHEMA
+
+LEDGER_ROWS = 200_000
+QUANTILES = (0.05, 0.5, 0.95)
+
+
+@dataclass(frozen=True)
+class StageEstimate:
+    documents: float
+    """The share of all records read that the stage drops."""
+    bytes: float
+    reasons: dict[str, float]
+    quantiles: list[float]
+    """Of the values that it measured, at QUANTILES."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    basis: Literal["built", "sample", "published", "unknown"]
+    read_bytes: float | None = None
+    kept_bytes: float | None = None
+    read_documents: int | None = None
+    kept_documents: int | None = None
+    sampled_documents: int = 0
+    stages: dict[str, StageEstimate] = field(default_factory=dict)
+    tiers: dict[str, float] = field(default_factory=dict)
+    """Each tier's share of the kept bytes."""
+    notes: list[str] = field(default_factory=list)
+
+
+def as_published(recipe: Recipe, source: str, notes: list[str]) -> Estimate:
+    settings, gate = recipe.sources[source], gate_of(recipe, source)
+    published = settings.published
+    if published.filtered_gb:
+        kept = published.filtered_gb * 1e9
+    elif published.tokens:
+        kept = published.tokens * recipe.mixture.bytes_per_token
+    else:
+        return Estimate("unknown", notes=notes)
+    read = kept if settings.origin == "hub-filtered" else (published.raw_gb or 0) * 1e9 or kept
+    if settings.tier in gate.refused_tiers or gate.refuses_generator:
+        kept, notes = 0, [*notes, "refused by the recipe's [licenses]"]
+    share = settings.sample
+    return Estimate(
+        "published", read * share, kept * share, tiers={settings.tier: 1.0}, notes=notes
+    )
+
+
+def as_built(snapshot: Snapshot) -> Estimate:
+    counts = snapshot.manifest.summary
+    stride = counts["read"] // LEDGER_ROWS + 1
+    ledger = snapshot.ledger(pl.col("id").hash() % stride == 0).with_columns(weight=float(stride))
+    return replace(
+        _tally(ledger, [READING, *snapshot.filtered["stages"], *snapshot.passes["verdicts"]]),
+        basis="built",
+        kept_bytes=counts["bytes"],
+        read_documents=counts["read"],
+        kept_documents=counts["documents"],
+    )
+
+
+def as_sampled(chain: Chain, sample: Sample) -> Estimate:
+    readable = sample.rows.filter(pl.col("error").is_null())
+    unreadable = sample.rows.filter(pl.col("error").is_not_null())
+    ledger, problems = _apply_what_can_run(chain, readable.select(DOCUMENT_SCHEMA.names()))
+    set_aside = unreadable.select("weight", stage=pl.lit(READING), reason=pl.lit("unreadable"))
+    ledger = pl.concat([ledger.with_columns(readable["weight"]), set_aside], how="diagonal")
+    estimate = _tally(ledger, [READING, LICENSED, *(n for n in chain.stages if n not in problems)])
+    notes = [f"`{name}` is left out: {problem}" for name, problem in problems.items()]
+    return replace(estimate, notes=[sample.note, *notes] if sample.note else notes)
+
+
+def _apply_what_can_run(
+    chain: Chain, documents: pl.DataFrame
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The ledger without the filters that fail, as for want of a model, and why each does."""
+    try:
+        return chain.apply(documents)[1], {}
+    except CommonpileError:
+        working, problems = replace(chain, stages={}), {}
+    ledger = working.apply(documents)[1]
+    for name, stage in chain.stages.items():
+        longer = replace(chain, stages={**working.stages, name: stage})
+        try:
+            working, ledger = longer, longer.apply(documents)[1]
+        except CommonpileError as error:
+            problems[name] = str(error)
+    return ledger, problems
+
+
+def _tally(ledger: pl.DataFrame, stages: list[str]) -> Estimate:
+    weight = pl.col("weight")
+    ledger = ledger.with_columns(read=weight * pl.col("raw_bytes"), left=weight * pl.col("bytes"))
+    records, read = float(ledger["weight"].sum()), float(ledger["read"].sum())
+    by_stage = {}
+    for stage in stages:
+        dropped = ledger.filter(pl.col("stage") == stage)
+        if dropped.is_empty() and stage == READING:
+            continue
+        reasons = dropped.group_by("reason").agg(weight.sum() / records)
+        values = ledger.get_column(f"value:{stage}", default=pl.Series(dtype=pl.Float64))
+        by_stage[stage] = StageEstimate(
+            float(dropped["weight"].sum()) / (records or 1),
+            float(dropped["read"].sum()) / (read or 1),
+            dict(reasons.sort("weight", "reason", descending=[True, False]).head(5).iter_rows()),
+            _quantiles(values, ledger["weight"]),
+        )
+    kept = ledger.filter(pl.col("stage").is_null())
+    left = float(kept["left"].sum())
+    tiers = kept.group_by("tier").agg(pl.col("left").sum() / (left or 1)).sort("tier")
+    return Estimate(
+        "sample",
+        round(read),
+        round(left),
+        round(records),
+        round(kept["weight"].sum()),
+        ledger.height,
+        by_stage,
+        dict(tiers.iter_rows()),
+    )
+
+
+def _quantiles(values: pl.Series, weights: pl.Series) -> list[float]:
+    known = pl.DataFrame({"value": values, "weight": weights.head(len(values))})
+    known = known.filter(pl.col("value").is_finite()).sort("value")
+    if known.is_empty():
+        return []
+    reached = known["weight"].cum_sum() / known["weight"].sum()
+    return [known["value"][reached.search_sorted(share)] for share in QUANTILES]

@@ -1,0 +1,149 @@
+"""Gathers a recipe's estimates, runs and missing inputs."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from commonpile.audit.snapshot import Snapshot
+from commonpile.corpus.chain import Chain
+from commonpile.errors import CommonpileError
+from commonpile.filters.registry import chain_of
+from commonpile.mixture.planning import plan_runs
+from commonpile.planning.estimates import Estimate, as_built, as_published, as_sampled
+from commonpile.planning.missing import Missing, missing_inputs
+from commonpile.planning.offline import OfflineWorker
+from commonpile.planning.sampling import Sample, sample_dumps, sample_store
+from commonpile.recipe.recipe import Recipe
+from commonpile.rights.gate import gate_of
+from commonpile.sources.dumps import Source
+from commonpile.sources.registry import reader_of
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store
+
+SCANNING_SHARE = 0.25
+"""Of a source's time. The rest is for parsing, and for readers that join before they yield."""
+
+
+def make_plan(
+    recipe: Recipe, stale: Sequence[str], store: Store | None = None, seconds: float = 20
+) -> Json:
+    """`stale` names the assets that a run would build. No source is read for over `seconds`."""
+    with closing(OfflineWorker()) as worker:
+        estimator = _Estimator(recipe, set(stale), store, worker, seconds)
+        estimates = {name: estimator.estimate(name) for name in recipe.sources}
+        missing = [*estimator.missing, *worker.run(partial(missing_inputs, recipe))]
+
+    per_token, holdout = recipe.mixture.bytes_per_token, recipe.holdout
+    sources = {
+        name: {
+            **asdict(estimate),
+            "tokens": None
+            if estimate.kept_bytes is None
+            else round(estimate.kept_bytes / per_token),
+            "category": recipe.sources[name].category,
+        }
+        for name, estimate in estimates.items()
+    }
+    trained = 1 - holdout.target - holdout.test
+    sizes = {name: trained * (estimate.kept_bytes or 0) for name, estimate in estimates.items()}
+    try:
+        runs, notes = plan_runs(recipe, sizes), []
+    except CommonpileError as error:  # as when the only weighted source is not here yet
+        runs, notes = [], [f"The runs cannot be planned: {error}"]
+    return {
+        "steps": list(stale),
+        "sources": sources,
+        "bytes_per_token": per_token,
+        **_by_tier_and_category(recipe, sources),
+        "runs": [asdict(run) | {"stale": run.asset in stale} for run in runs],
+        "gpu_hours": sum(run.gpu_hours or 0 for run in runs if run.asset in stale),
+        "max_gpu_hours": recipe.training.max_gpu_hours,
+        "missing": [asdict(each) for each in missing],
+        "notes": notes,
+    }
+
+
+@dataclass
+class _Estimator:
+    recipe: Recipe
+    stale: Collection[str]
+    store: Store | None
+    worker: OfflineWorker
+    seconds: float
+    missing: list[Missing] = field(default_factory=list)
+
+    def estimate(self, name: str) -> Estimate:
+        """By the best means at hand."""
+        store, recipe = self.store, self.recipe
+        fresh = {
+            asset: store.manifest(asset) if store and asset not in self.stale else None
+            for asset in (f"corpus/{name}", f"{name}/documents")
+        }
+        corpus, documents = fresh.values()
+        if store and corpus:
+            return as_built(Snapshot(store, corpus))
+        try:
+            sample = sample_store(store, documents) if store and documents else self._sample(name)
+            if sample is None:
+                return as_published(recipe, name, [])
+            chain = Chain(gate_of(recipe, name), chain_of(recipe, name))
+            return self.worker.run(partial(as_sampled, chain, sample))
+        except TimeoutError:
+            problem = f"its reader gave no sample in {self.seconds:g} s. Raise --seconds to wait."
+        except (CommonpileError, OSError) as error:
+            problem = str(error)
+        return as_published(recipe, name, [f"not sampled: {problem}"])
+
+    def _sample(self, name: str) -> Sample | None:
+        settings = self.recipe.sources[name]
+        source = Source(name, settings, reader_of(self.recipe, name))
+        if source.is_remote:
+            self.missing.append(Missing("dumps", name, _origin(source), True))
+            return None
+        with TemporaryDirectory(prefix="commonpile-plan-") as scratch:
+            try:
+                listing = source.listing(Store.open(Path(scratch, "store")))
+            except CommonpileError as error:
+                self.missing.append(Missing("dumps", name, str(error), False))
+                return None
+            files = {name: file for name, file in listing.files.items() if isinstance(file, Path)}
+            dumps = [{name: files[name] for name in dump.files} for dump in listing.dumps]
+            work = partial(
+                sample_dumps, source.reader, dumps, Path(scratch), SCANNING_SHARE * self.seconds
+            )
+            rows, note = self.worker.run(work, self.seconds)
+        return Sample(rows.with_columns(pl.col("weight") * settings.sample), note)
+
+
+def _origin(source: Source) -> str:
+    from commonpile.files.failures import shown
+
+    if source.settings.path:
+        return shown(source.settings.path)
+    return "upstream" if source.settings.origin == "upstream" else "the Hub"
+
+
+def _by_tier_and_category(recipe: Recipe, sources: Json) -> Json:
+    tiers, categories = Counter[str](), Counter[str]()
+    for source in sources.values():
+        tokens = source["tokens"] or 0
+        tiers.update({tier: round(share * tokens) for tier, share in source["tiers"].items()})
+        categories[source["category"] or "other"] += tokens
+    return {
+        "tiers": _beside(tiers, recipe.paper.tokens_by_tier),
+        "categories": _beside(categories, recipe.paper.tokens_by_category),
+    }
+
+
+def _beside(planned: Counter[str], paper: Mapping[Any, float]) -> Json:
+    return {
+        group: {"tokens": planned[group], "paper_tokens": paper.get(group)}
+        for group in sorted({*planned, *paper})
+    }

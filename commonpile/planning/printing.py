@@ -1,0 +1,165 @@
+"""A plan as tables that fit 80 columns."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from commonpile.quantities import percent, short_bytes, short_count, short_number
+from commonpile.store.manifest import Json
+
+
+def print_plan(plan: Json) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    sections = {
+        "Steps": _steps(plan["steps"]),
+        "Sources": _sources(plan),
+        "Drops, as shares of what is read": _drops(plan["sources"]),
+        "Tokens by tier and category": _groups(plan),
+        "Runs": _runs(plan),
+        "Not on this machine": _missing(plan["missing"]),
+    }
+    for title, section in sections.items():
+        if parts := list(section):
+            console.print(Text(title, "bold"))
+            console.print(*(Padding(part, (0, 0, 0, 2), expand=False) for part in parts))
+            console.print()
+
+
+def _steps(steps: Sequence[str]) -> Iterator[RenderableType]:
+    if not steps:
+        yield "Nothing to do: everything is up to date."
+        return
+    sources_of = defaultdict(list)
+    for step in steps:
+        first, _, last = step.rpartition("/")
+        reads = last in ("dumps", "documents", "filtered") or "/" in first
+        kind, source = (last, first) if reads or not first else (first, last)
+        sources_of[kind].append(source)
+    named = (
+        f"{kind} ({sources[0] if len(sources) == 1 else len(sources)})" if sources[0] else kind
+        for kind, sources in sources_of.items()
+    )
+    yield f"{len(steps):,} would run: {', '.join(named)}."
+
+
+def _sources(plan: Json) -> Iterator[RenderableType]:
+    sources = plan["sources"]
+    epochs: dict[str, float] = defaultdict(float)
+    for run in plan["runs"]:
+        for name, count in run["epochs"].items() if run["kind"] == "main" else ():
+            epochs[name] += count
+
+    def sizes(rows: Iterable[Json]) -> list[str]:
+        known = [row for row in rows if row["tokens"] is not None]
+        read, kept, tokens = (
+            sum(row[key] for row in known) if known else None
+            for key in ("read_bytes", "kept_bytes", "tokens")
+        )
+        return [short_bytes(read), short_bytes(kept), short_count(tokens)]
+
+    table = _table("<source", "tier", "read", "kept", "tokens", "epochs", "basis")
+    for name, source in sources.items():
+        repeats = f"{epochs[name]:.2f}" if name in epochs else "-"
+        table.add_row(name, ",".join(source["tiers"]), *sizes([source]), repeats, source["basis"])
+    table.add_row("total", "", *sizes(sources.values()), style="bold")
+    yield table
+    yield f"Tokens assume {plan['bytes_per_token']:g} bytes each." + (
+        " Samples leave out dedup and decontamination."
+        if any(source["basis"] == "sample" for source in sources.values())
+        else ""
+    )
+    by_note = defaultdict(list)
+    for name, source in sources.items():
+        for note in source["notes"]:
+            by_note[note].append(name)
+    yield from (f"{', '.join(names)}: {note}" for note, names in by_note.items())
+
+
+def _drops(sources: Json) -> Iterator[RenderableType]:
+    table = _table("<stage", "docs", "bytes", "values: 5%, 50%, 95%", "< main reason")
+    for name, source in sources.items():
+        if source["stages"]:
+            judged = f"{source['sampled_documents']:,} of {short_count(source['read_documents'])}"
+            table.add_row(name, "", "", "", f" {judged} judged", style="bold")
+        for stage, drop in source["stages"].items():
+            if drop["documents"] or drop["quantiles"]:
+                reason = "".join(filter(str.isprintable, next(iter(drop["reasons"]), "")))
+                table.add_row(
+                    f"  {stage}",
+                    percent(drop["documents"]),
+                    percent(drop["bytes"]),
+                    "  ".join(map(short_number, drop["quantiles"])),
+                    Padding(Text(reason[:80]), (0, 0, 0, 1)),
+                )
+    if table.rows:
+        yield table
+
+
+def _groups(plan: Json) -> Iterator[RenderableType]:
+    if set(plan["tiers"]) <= {"1"} and set(plan["categories"]) <= {"other"}:
+        return
+    table = _table("<", "planned", "paper")
+    for prefix, groups in (("tier ", plan["tiers"]), ("", plan["categories"])):
+        for name, group in groups.items():
+            paper = short_count(group["paper_tokens"]) if group["paper_tokens"] else "-"
+            table.add_row(prefix + name, short_count(group["tokens"]), paper)
+        table.add_section()
+    yield table
+
+
+def _runs(plan: Json) -> Iterator[RenderableType]:
+    yield from plan["notes"]
+    if not plan["runs"]:
+        return
+    table = _table("<run", "size", "tokens", "most epochs", "H100-hours")
+    for run in plan["runs"]:
+        table.add_row(
+            run["asset"],
+            short_count(run["parameters"]),
+            short_count(run["tokens"]),
+            f"{max(run['epochs'].values()):.2f}" if run["epochs"] else "-",
+            _hours(run["gpu_hours"]) if run["stale"] else "built",
+        )
+    table.add_row("to run", "", "", "", _hours(plan["gpu_hours"]), style="bold")
+    yield table
+    if plan["gpu_hours"] > plan["max_gpu_hours"]:
+        yield f"Training above {plan['max_gpu_hours']:g} H100-hours needs `run --approve`."
+
+
+def _hours(hours: float | None) -> str:
+    return "?" if hours is None else "<0.01" if 0 < hours < 0.01 else short_number(hours)
+
+
+def _missing(missing: Sequence[Json]) -> Iterator[RenderableType]:
+    for fetched, heading in ((False, "To supply before a run:"), (True, "A run downloads:")):
+        lines = defaultdict(list)
+        for each in missing:
+            if each["fetched_by_run"] == fetched:
+                from_hub = fetched and each["kind"] == "benchmarks" and "hf://" in each["where"]
+                lines[each["kind"], "the Hub" if from_hub else each["where"]].append(each["name"])
+        if lines:
+            table = Table.grid(padding=(0, 2))
+            table.add_column(no_wrap=True)
+            table.add_column(overflow="fold")
+            for (kind, where), names in lines.items():
+                table.add_row(kind, f"{', '.join(names)}{', from' if fetched else ':'} {where}")
+            yield from (heading, Padding(table, (0, 0, 0, 2), expand=False))
+
+
+def _table(*headings: str) -> Table:
+    """A heading that starts with "<" is of a column of words. Only the last column may wrap."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    for heading in headings:
+        words, wraps = heading.startswith("<"), heading == headings[-1]
+        table.add_column(
+            heading.lstrip("<") if words else f" {heading}",
+            justify="left" if words else "right",
+            no_wrap=not (words and wraps),
+            overflow="fold",
+        )
+    return table
