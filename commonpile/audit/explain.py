@@ -5,14 +5,14 @@ from functools import partial
 
 import polars as pl
 
+from commonpile.audit.holdings import whose_text
 from commonpile.audit.readers import Readers
 from commonpile.audit.snapshot import Snapshot, read_ledger, snapshots
 from commonpile.corpus.filtering import READING
 from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
-from commonpile.filters.pii import redact
+from commonpile.filters.pii import Pii, redact
 from commonpile.rights.selectors import selector
-from commonpile.rights.takedowns import Register
 from commonpile.store.lineage import lineage, trained_manifests
 from commonpile.store.manifest import Json
 from commonpile.store.store import Store
@@ -48,22 +48,15 @@ def explain_text(store: Store, engine: Engine, passage: str, limit: int) -> list
     if not (words := passage.split()[:MAX_PASSAGE_WORDS]):
         raise CommonpileError("The text to look for is empty.")
     pattern = "(?i)" + r"\s+".join(map(pl.escape_regex, words))
-    readers, matches = Readers(store), []
+    readers, matches, search = Readers(store), [], partial(_rows_holding, pattern)
     for snapshot in snapshots(store):
-        shards = zip(snapshot.filtered["raw_shards"], snapshot.filtered["shards"], strict=True)
-        found = engine.map(partial(_rows_holding, store, pattern), list(shards), snapshot.source)
-        places = [shard * 2**32 + row for shard, rows in enumerate(found) for row in rows]
-        place = pl.col("shard").cast(pl.Int64) * 2**32 + pl.col("row")
-        if places:
-            matches += _described(
-                snapshot, snapshot.ledger(place.is_in(places)).head(limit), readers
-            )
+        holding = whose_text(store, engine, snapshot.filtered, search, snapshot.source)
+        matches += _described(snapshot, snapshot.ledger(holding).head(limit), readers)
     return matches[:limit]
 
 
-def _rows_holding(store: Store, pattern: str, versions: tuple[str, str]) -> set[int]:
-    texts = (get_table(store, shard, ["text"])["text"] for shard in versions)
-    return {row for column in texts for row in column.str.contains(pattern).arg_true()}
+def _rows_holding(pattern: str, texts: pl.Series) -> pl.Series:
+    return texts.str.contains(pattern).arg_true()
 
 
 def _former_ledgers(store: Store) -> Iterator[tuple[str, Json]]:
@@ -75,8 +68,10 @@ def _former_ledgers(store: Store) -> Iterator[tuple[str, Json]]:
 def _described(snapshot: Snapshot, rows: pl.DataFrame, readers: Readers) -> list[Json]:
     if rows.is_empty():
         return []
-    # A takedown holds from when it is recorded, not from the next run.
-    entry = Register(snapshot.store).removals().named(snapshot.source, rows)
+    entry = pl.lit(None, pl.String)
+    if snapshot.pending:
+        texts = _texts(snapshot.store, snapshot.filtered["shards"], rows)
+        entry = pl.lit(snapshot.pending.entry_of(snapshot.source, rows.with_columns(texts)))
     pending = pl.col("stage").is_null() & entry.is_not_null()
     splits = snapshot.corpus.documents.select("id", "split").filter(
         pl.col("id").is_in(rows["id"].implode())
@@ -100,7 +95,7 @@ def _matches(
     if rows.is_empty():
         return []
     files = store.get_json(filtered["dumps"])["files"]
-    rows = rows.with_columns(redact(rows[column]) for column in ("url", "evidence", "reason"))
+    rows = _redacted(store, filtered["raw_shards"] if passes else None, rows)
     return [
         {
             "source": source,
@@ -108,7 +103,7 @@ def _matches(
             "url": row["url"],
             "license": row["license"],
             "evidence": row["evidence"],
-            "authors": redact(pl.Series(row["authors"] or [], dtype=pl.String)).to_list(),
+            "authors": row["authors"] or [],
             "dump": {
                 "file": row["file"],
                 "position": row["position"],
@@ -133,6 +128,23 @@ def _matches(
         }
         for row in rows.iter_rows(named=True)
     ]
+
+
+def _redacted(store: Store, shards: list[str] | None, rows: pl.DataFrame) -> pl.DataFrame:
+    """The ledger has fields as they were read. Only the text shows that some numbers are phones."""
+    if "value:pii" in rows.columns and rows["value:pii"].eq_missing(0).all():
+        return rows  # the filter has looked, which saves loading its kernels
+    text = _texts(store, shards, rows) if shards else pl.lit("").alias("text")
+    changes = Pii().apply(rows.with_columns(text, metadata=pl.lit(None, pl.String))).changes
+    return rows.with_columns(**changes, reason=redact(rows["reason"]))
+
+
+def _texts(store: Store, shards: list[str], rows: pl.DataFrame) -> pl.Series:
+    texts = pl.Series("text", [""] * rows.height)
+    for (shard,), part in rows.with_row_index().drop_nulls("shard").group_by("shard"):
+        stored = get_table(store, shards[shard], ["text"])["text"]
+        texts.scatter(part["index"], stored.gather(part["row"]))
+    return texts
 
 
 def _stages(row: Json, stages: list[str]) -> Iterator[Json]:

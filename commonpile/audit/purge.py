@@ -12,14 +12,16 @@ import numpy as np
 import polars as pl
 
 from commonpile.engine.engine import Engine
+from commonpile.release.erasing import erase_from_releases
 from commonpile.rights.takedowns import Register, Removals
 from commonpile.sources.shard_writer import blanked
 from commonpile.store.garbage import collect_garbage, forget_tasks
+from commonpile.store.lineage import current_manifests
 from commonpile.store.manifest import Json
 from commonpile.store.references import objects_in, pinned_manifests
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table, put_table
-from commonpile.store.verification import mark_for_rebuilding
+from commonpile.store.verification import mark_damaged
 
 
 def purge(store: Store, engine: Engine) -> int:
@@ -28,51 +30,76 @@ def purge(store: Store, engine: Engine) -> int:
     register = Register(store)
     removals = register.removals(register.purged())
     contents = [(manifest.asset, store.content(manifest)) for manifest in pinned_manifests(store)]
-    shards = {
-        shard: asset.partition("/")[0]
-        for asset, content in contents
-        if asset.endswith(("/documents", "/filtered"))
-        for shard in content["shards"]
-    }
-    rewritten = engine.map(partial(_blank_shard, store, removals), list(shards.items()), "purging")
-    replacements, erased = {}, {}
-    for shard, (new, ids) in zip(shards, rewritten, strict=True):
-        if ids:
-            replacements[shard], erased[shard] = new, ids
+    in_releases = erase_from_releases(store, engine, removals)
+    groups = _shard_groups(contents)
+    rewritten = engine.map(partial(_blank_shards, register, removals), groups, "purging")
+    replacements, erased, documents = {}, {}, []
+    for (source, _), (blanked_shards, ids) in zip(groups, rewritten, strict=True):
+        replacements |= blanked_shards
+        erased |= dict.fromkeys(blanked_shards, ids)
+        documents += [(source, id) for id in ids]
 
     tokens = _blank_tokens(
         store, [content for _, content in contents if "text_shards" in content], erased
     )
     forget_tasks(store, lambda receipt: not objects_in(receipt).isdisjoint(tokens))
-    documents = [(shards[shard], id) for shard, ids in erased.items() for id in ids]
     passages = _without_passages(
         store, [content["passages"] for _, content in contents if "passages" in content], documents
     )
     store.replace(replacements | tokens | passages)
-    return len(replacements | tokens | passages)
+    if erased and (verdicts := store.manifest("takedowns")):
+        mark_damaged(store, verdicts)  # so that it also drops what only a purge finds
+    collect_garbage(store)
+    return len(replacements | tokens | passages) + in_releases
 
 
 def restore_purged(store: Store) -> None:
-    """After a withdrawal: the next run reads again whatever purges blanked, from the dumps."""
+    """After a withdrawal: the next run reads again whatever purges blanked, from the dumps.
+
+    Work on a blanked shard is filed under the shard's old name, so all work on text is forgotten.
+    """
     lost = set(store.replacements())
 
-    def was_blanked(receipt: Json) -> bool:
-        for part in receipt.get("parts", [receipt]):
-            if part.get("purged"):
-                lost.add(part["listing"])
-        return not objects_in(receipt).isdisjoint(lost)
+    def is_tainted(receipt: Json) -> bool:
+        if parts := [part for part in receipt.get("parts", [receipt]) if "listing" in part]:
+            return any(part["purged"] for part in parts) or bool(objects_in(receipt) & lost)
+        return "reading" not in receipt.get("content", ())  # finished training stays
 
-    forget_tasks(store, was_blanked)
-    mark_for_rebuilding(store, lost)
+    forget_tasks(store, is_tainted)
+    for manifest in current_manifests(store):
+        if "files" not in store.content(manifest):  # all but dumps, tokenizers and models
+            mark_damaged(store, manifest)
 
 
-def _blank_shard(store: Store, removals: Removals, task: tuple[str, str]) -> tuple[str, list[str]]:
-    shard, source = task
-    table = get_table(store, shard)
-    erased = removals.removed(source, table) & (table["text"] != "").fill_null(False)
-    if not erased.any():
-        return shard, []
-    return put_table(store, blanked(table, erased)), table["id"].filter(erased).to_list()
+def _shard_groups(contents: Sequence[tuple[str, Json]]) -> list[tuple[str, list[str]]]:
+    """Each raw shard with the filtered ones made from it, which have the same rows."""
+    groups: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for asset, content in contents:
+        if asset.endswith(("/documents", "/filtered")):
+            raw_shards = content.get("raw_shards", content["shards"])
+            for raw, filtered in zip(raw_shards, content["shards"], strict=True):
+                groups[asset.partition("/")[0], raw] |= {raw, filtered}
+    return [(source, sorted(shards)) for (source, _), shards in groups.items()]
+
+
+def _blank_shards(
+    register: Register, removals: Removals, group: tuple[str, list[str]]
+) -> tuple[dict[str, str], list[str]]:
+    (source, shards), store = group, register.store
+    tables = {shard: get_table(store, shard) for shard in shards}
+    entries = pl.select(
+        pl.coalesce(removals.entry_of(source, table) for table in tables.values()).alias("entry")
+    ).to_series()
+    replacements, ids = {}, set()
+    for shard, table in tables.items():
+        erased = entries.is_not_null() & (table["text"] != "").fill_null(False)
+        if erased.any():
+            rows = table.select("id", "text", entries).filter(erased)
+            for (entry,), own in rows.group_by("entry"):
+                register.remember_erased(entry, own["text"])
+            replacements[shard] = put_table(store, blanked(table, erased))
+            ids.update(rows["id"])
+    return replacements, sorted(ids)
 
 
 def _blank_tokens(

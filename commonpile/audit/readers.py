@@ -4,13 +4,19 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from commonpile.store.lineage import trained_manifests
-from commonpile.store.manifest import Json
+from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
-from commonpile.training.reading import frozen_document, steps_that_read
+from commonpile.training.order import slots_of
+from commonpile.training.reading import Reading, frozen_document, steps_that_read
+
+CONTINUING = ("cooldown", "model")
+"""Assets whose weights carry on from their parents', in order."""
+DRAWS_AT_A_TIME = 65_536
 
 
 @dataclass(frozen=True)
@@ -18,15 +24,19 @@ class Readers:
     store: Store
 
     @cached_property
-    def runs(self) -> dict[str, Json]:
-        """Each run's content. One that has been replaced is named `<asset>@<version>`."""
+    def manifests(self) -> dict[str, Manifest]:
+        """By run. One that has been replaced is named `<asset>@<version>`."""
         runs = {}
         for manifest in sorted(trained_manifests(self.store), key=lambda manifest: manifest.asset):
             current = self.store.manifest(manifest.asset)
             replaced = current is None or current.version != manifest.version
             name = f"{manifest.asset}@{manifest.version[:12]}" if replaced else manifest.asset
-            runs[name] = self.store.content(manifest)
+            runs[name] = manifest
         return runs
+
+    @cached_property
+    def runs(self) -> dict[str, Json]:
+        return {name: self.store.content(manifest) for name, manifest in self.manifests.items()}
 
     def of(self, source: str, id: str, text_digest: bytes | None = None) -> list[Json]:
         """`run`, `steps`, and whether the run read the text that `text_digest` stands for."""
@@ -53,17 +63,60 @@ class Readers:
         for job in self.store.local_folder("runs").glob("*/job.json"):
             saved = json.loads(job.read_text())
             readings[f"{saved['name']} (unfinished)"] = saved["reading"]
-        return [
-            name
-            for name, reading in readings.items()
-            if any(frozen_document(self.store, reading, *row) for row in documents.iter_rows())
-        ]
+        return [name for name, reading in readings.items() if self._spans(reading, documents)]
 
     def first_steps(self, documents: pl.DataFrame) -> dict[str, int]:
-        """For each run that read any of these (source, id), the first step that did; else 0."""
+        """For each run whose weights have seen any of these (source, id), the first step that did.
+
+        A tokenizer has no steps, and gives 0.
+        """
         first: dict[str, int] = {}
-        for source, id in documents.select("source", "id").iter_rows():
-            for seen in self.of(source, id):
-                step = seen["steps"][0][0] if seen["steps"] else 0
-                first[seen["run"]] = min(step, first.get(seen["run"], step))
+        for name, content in self.runs.items():
+            if "sample" in content:
+                sample = get_table(self.store, content["sample"], ["source", "id"])
+                if sample.join(documents, ["source", "id"], "semi").height:
+                    first[name] = 0
+            elif "reading" in content:
+                reading = Reading.model_validate(content["reading"])
+                spans = self._spans(content["reading"], documents)
+                steps = [_first_step(reading, source, each) for source, each in spans.items()]
+                if read := [step for step in steps if step]:
+                    first[name] = min(read)
+        names = {(each.asset, each.version): name for name, each in self.manifests.items()}
+        for asset in CONTINUING:
+            for name, manifest in self.manifests.items():
+                for digest in manifest.parents.values() if manifest.asset == asset else ():
+                    parent = self.store.manifest_by_digest(digest)
+                    if step := first.get(names.get((parent.asset, parent.version), "")):
+                        first[name] = min(step, first.get(name, step))
         return first
+
+    def _spans(self, reading: Json, documents: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        """By source, where those of the documents that a run could read lie in its tokens."""
+        spans = {}
+        for (source,), named in documents.group_by("source"):
+            if source in reading["sources"]:
+                index = get_table(self.store, reading["sources"][source]["index"])
+                found = index.filter(pl.col("count") > 0).join(named, "id", "semi")
+                if found.height:
+                    spans[source] = found.sort("offset")
+        return spans
+
+
+def _first_step(reading: Reading, source: str, spans: pl.DataFrame) -> int | None:
+    """Walks the source's draws in order, so that many documents cost no more than one."""
+    ring = reading.ring(source)
+    laps = np.arange(2 + ring.context // ring.tokens)[:, None] * ring.tokens
+    starts = (spans["offset"].to_numpy() + laps).ravel()
+    stops = ((spans["offset"] + spans["count"]).to_numpy() + laps).ravel()
+    starts = np.append(starts, np.iinfo(np.int64).max)
+    for phase in reading.phases:
+        count = phase.sequences.get(source, 0)
+        for block in range(0, count, DRAWS_AT_A_TIME):
+            draws = np.arange(block, min(block + DRAWS_AT_A_TIME, count))
+            windows = ring.starts(draws + phase.drawn.get(source, 0))
+            touching = starts[np.searchsorted(stops, windows, "right")] <= windows + ring.context
+            if touching.any():
+                slot = slots_of(phase.sequences, source, draws[touching][:1])[0]
+                return phase.first_step + int(slot) // reading.batch_size
+    return None

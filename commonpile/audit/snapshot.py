@@ -7,14 +7,16 @@ from functools import cached_property
 import polars as pl
 
 from commonpile.audit.catalog import source_names
+from commonpile.corpus.chain import LICENSED
 from commonpile.corpus.kept import Corpus
 from commonpile.corpus.verdicts import verdicts_in
 from commonpile.errors import CommonpileError
-from commonpile.rights.takedowns import Register
+from commonpile.rights.takedowns import NAMING_COLUMNS, Register, Removals
 from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
+from commonpile.store.tables import get_table
 
-DOCUMENT_COLUMNS = ("text", "url", "license", "evidence", "authors", "created", "metadata")
+DOCUMENT_COLUMNS = ("text", "url", "license", "evidence", "authors", "created", "metadata", "tier")
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,42 @@ class Snapshot:
             pl.when(passed).then(pl.col("partner_source", "partner_id")),
         ).drop("^.*_pass$")
 
+    @cached_property
+    def pending(self) -> Removals | None:
+        """The register, unless the corpus was built with it: a takedown never waits for a run."""
+        removals, manifest = Register(self.store).removals(), self.manifest
+        while removals.entries and manifest.asset != "takedowns":
+            manifest = self.store.manifest_by_digest(next(iter(manifest.parents.values())))
+        applied = not removals.entries or manifest.summary.get("register") == removals.digest
+        return None if applied else removals
+
     def kept(self, columns: Sequence[str] = DOCUMENT_COLUMNS) -> Iterator[pl.DataFrame]:
         """Kept documents, a shard at a time, less any taken down since the corpus was built."""
-        removals = Register(self.store).removals()
-        needed = list(dict.fromkeys([*columns, "text", "url", "authors"]))
-        for batch in self.corpus.texts(self.corpus.documents, needed):
-            yield batch.filter(~removals.removed(self.source, batch))
+        documents = self.corpus.documents
+        if self.pending:  # by the ledger, since a shard's URLs and authors may be redacted
+            ledger = get_table(self.store, self.filtered["ledger"], NAMING_COLUMNS)
+            named = ledger.filter(self.pending.named(self.source, ledger).is_not_null())
+            documents = documents.join(named, "id", "anti")
+        for batch in self.corpus.texts(documents, list(dict.fromkeys([*columns, "text"]))):
+            yield batch.filter(~self.pending.is_copy(batch["text"])) if self.pending else batch
+
+    def tokens(self) -> Manifest:
+        tokens = self.store.manifest(f"tokens/{self.source}")
+        if tokens is None or tokens.parents[self.manifest.asset] != self.manifest.digest:
+            raise CommonpileError(
+                f"The tokens of {self.source} are missing or out of date. "
+                "Run `commonpile run RECIPE --until tokens` first."
+            )
+        return tokens
+
+
+def has_several_tiers(sources: Sequence[Snapshot]) -> bool:
+    """Among the admitted documents, so that the answer is the same for raw and filtered sets."""
+    admitted = pl.col("stage").ne_missing(LICENSED)
+    tiers = (get_table(each.store, each.filtered["ledger"], ["tier", "stage"]) for each in sources)
+    return (
+        len({tier for t in tiers for tier in t.filter(admitted)["tier"].drop_nulls().unique()}) > 1
+    )
 
 
 def read_ledger(store: Store, filtered: Json, rows: pl.Expr | None = None) -> pl.DataFrame:

@@ -1,18 +1,20 @@
 """Records a takedown, and says what already holds the text."""
 
+import shutil
+from collections.abc import Collection
 from dataclasses import asdict
-from functools import partial
 
 import polars as pl
 
+from commonpile.audit.holdings import has_text, taken_down_rows
 from commonpile.audit.purge import purge, restore_purged
 from commonpile.audit.readers import Readers
 from commonpile.corpus.takedown_pass import remember_named
 from commonpile.engine.engine import Engine
 from commonpile.rights.selectors import Kind
-from commonpile.rights.takedowns import Register, Removals, Takedown
+from commonpile.rights.takedowns import Register, Takedown
 from commonpile.store.leases import lease
-from commonpile.store.lineage import lineage
+from commonpile.store.lineage import ancestors, lineage, trained_manifests
 from commonpile.store.manifest import Json
 from commonpile.store.references import pinned_manifests, releases
 from commonpile.store.store import Store
@@ -29,6 +31,7 @@ def take_down(
     with lease(store, exclusive=erase):
         register = Register(store)
         entry = register.add(kind, value, note, purge=erase)
+        shutil.rmtree(store.local_folder("report"))  # it quotes documents; a run writes it again
         found = _holdings(register, engine, entry)
         documents = found.select("source", "id").unique().sort("source", "id")
         readers = Readers(store)
@@ -37,7 +40,10 @@ def take_down(
             "takedown": {"id": entry.id, **asdict(entry)},
             "documents": documents.height,
             "listed": documents.head(LISTED_DOCUMENTS).to_dicts(),
-            "releases": _releases_holding(store, found),
+            "releases": [r["name"] for r in releases(store) if _holds_text(store, r, found)],
+            "released_models": [
+                r["name"] for r in releases(store) if _holds_model(store, r, readers, first_steps)
+            ],
             "checkpoints": [
                 {
                     "run": run,
@@ -51,9 +57,7 @@ def take_down(
                 for run, step in first_steps.items()
             ],
             "weights": "The weights of these checkpoints, and of models from them, are unchanged.",
-            "dumps": sorted(
-                {f"{source}: {file}" for source, file in found.select("source", "file").iter_rows()}
-            ),
+            "dumps": _dumps_holding(found),
         }
         if erase:
             receipt["cannot_resume"] = readers.could_read(documents)
@@ -70,48 +74,41 @@ def withdraw(store: Store, id: str) -> Takedown:
 
 
 def _holdings(register: Register, engine: Engine, entry: Takedown) -> pl.DataFrame:
-    """The named documents and their copies, in every version of a source that the store keeps."""
+    """The named documents and their copies, in every version of a source that the store knows."""
     store = register.store
     versions = [
         (manifest.asset.partition("/")[0], manifest.digest, store.content(manifest))
-        for manifest in pinned_manifests(store)
+        for manifest in lineage(store, [*pinned_manifests(store), *trained_manifests(store)])
         if manifest.asset.endswith("/filtered")
     ]
     for source, _, filtered in versions:
-        remember_named(register, {source: filtered})
+        if has_text(store, filtered):
+            remember_named(register, {source: filtered})
     removals = register.removals(only=[entry])
-    found = [FOUND_SCHEMA.to_frame()]
-    for source, manifest, filtered in versions:
-        ledger = get_table(
-            store, filtered["ledger"], ["id", "url", "authors", "file", "shard", "row"]
-        )
-        shards = list(zip(filtered["raw_shards"], filtered["shards"], strict=True))
-        copies = engine.map(partial(_copies_in, store, removals), shards, source)
-        places = [shard * 2**32 + row for shard, rows in enumerate(copies) for row in rows]
-        is_copy = (pl.col("shard").cast(pl.Int64) * 2**32 + pl.col("row")).is_in(places)
-        rows = ledger.filter(removals.named(source, ledger).is_not_null() | is_copy)
-        found.append(
-            rows.with_columns(source=pl.lit(source), manifest=pl.lit(manifest)).select(
-                FOUND_SCHEMA.names()
-            )
-        )
-    return pl.concat(found)
+    found = (
+        taken_down_rows(store, engine, removals, source, filtered)
+        .with_columns(source=pl.lit(source), manifest=pl.lit(manifest))
+        .select(FOUND_SCHEMA.names())
+        for source, manifest, filtered in versions
+    )
+    return pl.concat([FOUND_SCHEMA.to_frame(), *found])
 
 
-def _copies_in(store: Store, removals: Removals, versions: tuple[str, str]) -> set[int]:
-    texts = (get_table(store, shard, ["text"])["text"] for shard in versions)
-    return {row for column in texts for row in removals.copies(column)["row"]}
+def _holds_text(store: Store, release: Json, found: pl.DataFrame) -> bool:
+    for source in release["indexes"].keys() & set(found["source"]):
+        corpus = store.manifest_by_digest(release["manifests"][f"corpus/{source}"])
+        theirs = found.filter(manifest=ancestors(store, corpus)[f"{source}/filtered"].digest)
+        if get_table(store, release["indexes"][source], ["id"]).join(theirs, "id", "semi").height:
+            return True
+    return False
 
 
-def _releases_holding(store: Store, found: pl.DataFrame) -> list[str]:
-    holding = set(found["manifest"])
-    return [
-        release["name"]
-        for release in releases(store)
-        if any(
-            manifest.digest in holding
-            for manifest in lineage(
-                store, map(store.manifest_by_digest, release["manifests"].values())
-            )
-        )
-    ]
+def _holds_model(store: Store, release: Json, readers: Readers, runs: Collection[str]) -> bool:
+    if "model" not in release["manifests"]:
+        return False
+    version = store.manifest_by_digest(release["manifests"]["model"]).version
+    return any(readers.manifests[run].version == version for run in runs)
+
+
+def _dumps_holding(found: pl.DataFrame) -> list[str]:
+    return sorted({f"{source}: {file}" for source, file in found.select("source", "file").rows()})

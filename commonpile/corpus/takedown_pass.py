@@ -8,7 +8,7 @@ import polars as pl
 from commonpile.corpus.verdicts import DROPS_SCHEMA, Findings, Survivors
 from commonpile.digests import digest
 from commonpile.engine.build import Build
-from commonpile.rights.takedowns import Register, Removals
+from commonpile.rights.takedowns import NAMING_COLUMNS, Register, Removals
 from commonpile.store.manifest import Json
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
@@ -41,7 +41,7 @@ def taken_down(build: Build, survivors: Survivors) -> Findings:
     every = pl.concat([DROPS_SCHEMA.to_frame(), *drops], how="diagonal_relaxed")
     return Findings(
         every.unique("rank", keep="first"),
-        summary={"entries": [entry.id for entry in removals.entries]},
+        summary={"entries": [entry.id for entry in removals.entries], "register": removals.digest},
     )
 
 
@@ -50,7 +50,7 @@ def remember_named(register: Register, sources: Mapping[str, Json]) -> pl.DataFr
     store, removals = register.store, register.removals()
     found = [NAMED_SCHEMA.to_frame()]
     for source, filtered in sources.items():
-        ledger = get_table(store, filtered["ledger"], ["id", "url", "authors", "shard", "row"])
+        ledger = get_table(store, filtered["ledger"], [*NAMING_COLUMNS, "shard", "row"])
         named = ledger.with_columns(removals.named(source, ledger)).drop_nulls(["entry", "shard"])
         for (shard, entry), rows in named.group_by("shard", "entry"):
             for kind in ("raw_shards", "shards"):

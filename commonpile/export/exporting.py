@@ -10,7 +10,7 @@ from typing import Literal
 
 import polars as pl
 
-from commonpile.audit.snapshot import Snapshot, snapshots
+from commonpile.audit.snapshot import Snapshot, has_several_tiers, snapshots
 from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.export.megatron import write_megatron
@@ -28,7 +28,7 @@ MARKER = ".commonpile-export"
 def export(store: Store, engine: Engine, out: Path, format: Format, tokens: bool = False) -> int:
     """Returns the number of documents written."""
     sources = snapshots(store, complete=True)
-    token_manifests = {s.source: _tokens_of(s) for s in sources if tokens or format == "megatron"}
+    token_manifests = {s.source: s.tokens() for s in sources if tokens or format == "megatron"}
     marker, names = out / MARKER, [snapshot.source for snapshot in sources]
     earlier = json.loads(marker.read_text()) if marker.exists() else []
     if taken := [name for name in names if name not in earlier and (out / name).exists()]:
@@ -37,16 +37,19 @@ def export(store: Store, engine: Engine, out: Path, format: Format, tokens: bool
         )
 
     out.mkdir(parents=True, exist_ok=True)
-    written = 0
+    written, tiered = 0, has_several_tiers(sources)
     with TemporaryDirectory(dir=out, prefix=".partial-") as staging, store.scratch() as scratch:
         for snapshot in sources:
             folder, manifest = Path(staging, snapshot.source), token_manifests.get(snapshot.source)
             parts = parts_by_id(snapshot.corpus.documents, _batches(snapshot, manifest), scratch)
+            folder.mkdir()
             if manifest and format == "megatron":
                 tokenizer = store.content(store.manifest_by_digest(manifest.parents["tokenizer"]))
-                written += write_megatron(folder, parts, tokenizer["eos"], tokenizer["vocab_size"])
+                written += write_megatron(
+                    folder, tiered, parts, tokenizer["eos"], tokenizer["vocab_size"]
+                )
             else:
-                write = partial(write_dolma if format == "dolma" else write_parquet, folder)
+                write = partial(write_dolma if format == "dolma" else write_parquet, folder, tiered)
                 written += sum(engine.map(write, enumerate(parts), snapshot.source))
         marker.write_text(json.dumps(sorted({*earlier, *names})))
         for name in earlier:
@@ -55,16 +58,6 @@ def export(store: Store, engine: Engine, out: Path, format: Format, tokens: bool
             folder.rename(out / folder.name)
         marker.write_text(json.dumps(names))
     return written
-
-
-def _tokens_of(snapshot: Snapshot) -> Manifest:
-    tokens = snapshot.store.manifest(f"tokens/{snapshot.source}")
-    if tokens is None or tokens.parents[snapshot.manifest.asset] != snapshot.manifest.digest:
-        raise CommonpileError(
-            f"The tokens of {snapshot.source} are missing or out of date. "
-            "Run `commonpile run RECIPE --until tokens` first."
-        )
-    return tokens
 
 
 def _batches(snapshot: Snapshot, tokens: Manifest | None) -> Iterator[pl.DataFrame]:

@@ -1,49 +1,58 @@
 """Documents as Dolma's JSON Lines, or as flat Parquet."""
 
+import io
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
-FLAT = (
-    "id",
-    "text",
-    "source",
-    "created",
-    "license",
-    "evidence",
-    "url",
-    "authors",
-    "split",
-    "metadata",
+FLAT_SCHEMA = pl.Schema(
+    dict.fromkeys(("id", "text", "source", "created", "license", "evidence", "url"), pl.String())
+    | {"authors": pl.List(pl.String())}
+    | dict.fromkeys(("tier", "split", "metadata"), pl.String())
 )
 
 
-def dolma_lines(documents: pl.DataFrame) -> pl.DataFrame:
+def dolma_records(documents: pl.DataFrame) -> pl.DataFrame:
     """A reader's own metadata stays one JSON string, so that all files have one schema."""
     metadata = pl.struct(
-        "license", "url", "authors", "split", license_evidence="evidence", extra="metadata"
+        "license", "url", "authors", "tier", "split", license_evidence="evidence", extra="metadata"
     )
     return documents.select(
         "id", "text", "source", "created", metadata.alias("metadata"), pl.col("^tokens$")
     )
 
 
-def write_gzipped_lines(rows: pl.DataFrame, path: Path) -> None:
-    from xopen import xopen
+def gzipped_lines(rows: pl.DataFrame) -> bytes:
+    from isal import igzip
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with xopen(path, "wb", compresslevel=1, threads=0) as file:
-        rows.write_ndjson(file)
+    lines = io.BytesIO()  # given a gzip file, Polars would write past it, to its descriptor
+    rows.write_ndjson(lines)
+    return igzip.compress(lines.getbuffer(), compresslevel=1, mtime=0)
 
 
-def write_dolma(folder: Path, part: tuple[int, pl.DataFrame]) -> int:
+def by_tier(documents: pl.DataFrame, tiered: bool) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The documents in groups, each with the prefix of its file's name."""
+    if not tiered:
+        yield "", documents
+        return
+    for (tier,), group in documents.group_by("tier", maintain_order=True):
+        yield f"tier-{tier}-", group
+
+
+def write_dolma(folder: Path, tiered: bool, part: tuple[int, pl.DataFrame]) -> int:
     number, documents = part
-    write_gzipped_lines(dolma_lines(documents), folder / "documents" / f"{number:05}.jsonl.gz")
+    (folder / "documents").mkdir(exist_ok=True)
+    for prefix, group in by_tier(documents, tiered):
+        path = folder / "documents" / f"{prefix}{number:05}.jsonl.gz"
+        path.write_bytes(gzipped_lines(dolma_records(group)))
     return documents.height
 
 
-def write_parquet(folder: Path, part: tuple[int, pl.DataFrame]) -> int:
+def write_parquet(folder: Path, tiered: bool, part: tuple[int, pl.DataFrame]) -> int:
     number, documents = part
-    flat = documents.select(*FLAT, pl.col("^tokens$")).rechunk()
-    flat.write_parquet(folder / f"{number:05}.parquet", row_group_size=10_000, mkdir=True)
+    for prefix, group in by_tier(documents, tiered):
+        group.select(*FLAT_SCHEMA, pl.col("^tokens$")).rechunk().write_parquet(
+            folder / f"{prefix}{number:05}.parquet", row_group_size=10_000
+        )
     return documents.height

@@ -5,6 +5,7 @@ from typing import Literal
 
 import polars as pl
 
+from commonpile.errors import CommonpileError
 from commonpile.text.urls import canonical_url, host_of
 
 Kind = Literal["id", "url", "domain", "author"]
@@ -20,16 +21,23 @@ def selector(kind: Kind, value: str, source: str) -> pl.Expr:
                 lambda urls: _is_at(urls, value), pl.Boolean, is_elementwise=True
             )
         case "domain":
-            domain = pl.select(host_of(pl.lit(value.removeprefix("*").removeprefix(".")))).item()
-            return ("." + host_of(pl.col("url"))).str.ends_with(f".{domain}").fill_null(False)
+            return ("." + host_of(pl.col("url"))).str.ends_with(f".{_host(value)}").fill_null(False)
         case "author":
             name = pl.select(_plain_name(pl.lit(value))).item()
-            return (
-                pl.col("authors")
-                .list.eval(_plain_name(pl.element()) == name)
-                .list.any()
-                .fill_null(False)
-            )
+            address = pl.element().str.to_lowercase().str.contains(f"<{name}>", literal=True)
+            is_theirs = (_plain_name(pl.element()) == name) | address
+            return pl.col("authors").list.eval(is_theirs).list.any().fill_null(False)
+
+
+def require_specific(kind: Kind, value: str) -> None:
+    if not value.strip():
+        raise CommonpileError(f"The {kind} to take down is empty.")
+    if kind in ("url", "domain") and not re.fullmatch(r"[\w.:\[\]-]+", _host(value)):
+        raise CommonpileError(f"'{value}' names no host. Write it like example.org.")
+
+
+def _host(value: str) -> str:
+    return pl.select(host_of(pl.lit(value.strip().removeprefix("*").removeprefix(".")))).item()
 
 
 def _is_at(urls: pl.Series, wanted: str) -> pl.Series:

@@ -1,7 +1,7 @@
 """The lasting register of takedowns: what each names, and the gram hashes of what it removed."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
@@ -12,11 +12,14 @@ import polars as pl
 from commonpile.dedup.grams import Hashes, all_grams
 from commonpile.digests import digest
 from commonpile.errors import CommonpileError, suggest
-from commonpile.rights.selectors import Kind, selector
+from commonpile.rights.selectors import Kind, require_specific, selector
 from commonpile.store.store import Store
+from commonpile.text.hashing import digests
 
 CONTAINED = 0.9
+NAMING_COLUMNS = ("id", "url", "authors", "text_digest")
 _FILTER_BITS = 24
+_DIGEST_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,7 @@ class Register:
         return [entry for entry in self.entries() if entry.state == "purged"]
 
     def add(self, kind: Kind, value: str, note: str = "", *, purge: bool = False) -> Takedown:
-        if not value.strip():
-            raise CommonpileError(f"The {kind} to take down is empty.")
+        require_specific(kind, value)
         entry = Takedown(kind, value, datetime.now(UTC).isoformat(timespec="seconds"), note)
         entry = next((known for known in self.in_force() if known.id == entry.id), entry)
         return self._save(replace(entry, state="purged") if purge else entry)
@@ -62,37 +64,43 @@ class Register:
             hint = suggest(id, entries) if entries else "The register has none."
             raise CommonpileError(f"There is no takedown '{id}' in force. {hint}")
         self._save(replace(entries[id], state="withdrawn"))
-        self.store.backend.delete_all(f"takedowns/grams/{id}")
+        for kind in ("grams", "erased"):
+            self.store.backend.delete_all(f"takedowns/{kind}/{id}")
         return entries[id]
 
     def remember(self, entry_id: str, texts: pl.Series) -> None:
         """Keeps the hashes by which copies of these texts are known."""
         texts = texts.filter(texts.str.contains(r"\S"))
         if len(texts):
-            grams = np.unique(all_grams(texts)[0]).tobytes()
-            self.store.backend.write(
-                f"takedowns/grams/{entry_id}/{hashlib.sha256(grams).hexdigest()}", grams
-            )
+            self._keep("grams", entry_id, np.unique(all_grams(texts)[0]).tobytes())
+
+    def remember_erased(self, entry_id: str, texts: pl.Series) -> None:
+        """Keeps the digests by which ledgers know these texts, which will have no grams left."""
+        self._keep("erased", entry_id, b"".join(digests(texts).unique().sort()))
 
     def removals(self, only: Sequence[Takedown] | None = None) -> "Removals":
         entries = self.in_force() if only is None else only
         parts = [
-            pl.DataFrame(
-                {
-                    "gram": np.frombuffer(self.store.backend.read(file.name), np.uint64),
-                    "entry": entry.id,
-                }
-            )
-            for entry in entries
-            for file in self.store.records(f"takedowns/grams/{entry.id}")
+            pl.DataFrame({"gram": np.frombuffer(data, np.uint64), "entry": entry})
+            for entry, data in self._kept("grams", entries)
         ]
         empty = pl.DataFrame(schema={"gram": pl.UInt64, "entry": pl.String})
-        return Removals(
-            entries,
-            pl.concat([empty, *parts])
-            .sort("gram", "entry")
-            .unique("gram", keep="first", maintain_order=True),
-        )
+        grams = pl.concat([empty, *parts]).sort("gram", "entry")
+        erased = {
+            data[at : at + _DIGEST_BYTES]: entry
+            for entry, data in self._kept("erased", entries)
+            for at in range(0, len(data), _DIGEST_BYTES)
+        }
+        return Removals(entries, grams.unique("gram", keep="first", maintain_order=True), erased)
+
+    def _keep(self, kind: str, entry_id: str, data: bytes) -> None:
+        name = f"takedowns/{kind}/{entry_id}/{hashlib.sha256(data).hexdigest()}"
+        self.store.backend.write(name, data)
+
+    def _kept(self, kind: str, entries: Sequence[Takedown]) -> Iterator[tuple[str, bytes]]:
+        for entry in entries:
+            for file in self.store.records(f"takedowns/{kind}/{entry.id}"):
+                yield entry.id, self.store.backend.read(file.name)
 
     def _save(self, entry: Takedown) -> Takedown:
         self.store.write_json(f"takedowns/entries/{entry.id}.json", asdict(entry))
@@ -105,18 +113,22 @@ class Removals:
 
     entries: Sequence[Takedown]
     grams: pl.DataFrame
+    erased: Mapping[bytes, str]
+    """The entry that purged each text, by the text's digest."""
 
     @property
     def digest(self) -> str:
         grams = hashlib.sha256(self.grams["gram"].to_numpy().tobytes()).hexdigest()
-        return digest([entry.id for entry in self.entries], grams)
+        return digest([entry.id for entry in self.entries], grams, len(self.erased))
 
     def named(self, source: str, documents: pl.DataFrame) -> pl.Series:
-        """The entry that names each document by its id, url or authors, if any does."""
+        """The entry that names each document by its id, url or authors, or has purged its text."""
         choices = [
             pl.when(selector(entry.kind, entry.value, source)).then(pl.lit(entry.id))
             for entry in self.entries
         ]
+        if self.erased and "text_digest" in documents.columns:
+            choices.append(pl.col("text_digest").replace_strict(self.erased, default=None))
         return documents.with_columns(entry=pl.coalesce(*choices, pl.lit(None, pl.String)))["entry"]
 
     def copies(self, texts: pl.Series) -> pl.DataFrame:
@@ -135,12 +147,20 @@ class Removals:
         )
         return found.filter(pl.col("value") >= CONTAINED).sort("row")
 
+    def is_copy(self, texts: pl.Series) -> pl.Series:
+        return pl.repeat(False, len(texts), eager=True).scatter(self.copies(texts)["row"], True)
+
     def removed(self, source: str, documents: pl.DataFrame) -> pl.Series:
         """Whether each document is named, or is a copy."""
-        if not self.entries:
-            return pl.repeat(False, documents.height, eager=True)
-        is_named = self.named(source, documents).is_not_null()
-        return is_named.scatter(self.copies(documents["text"])["row"], True)
+        return self.entry_of(source, documents).is_not_null()
+
+    def entry_of(self, source: str, documents: pl.DataFrame) -> pl.Series:
+        """The entry that names each document, or else the one whose text it copies."""
+        named = self.named(source, documents)
+        if self.grams.is_empty():
+            return named
+        copies = self.copies(documents["text"])
+        return named.fill_null(named.clear(len(named)).scatter(copies["row"], copies["entry"]))
 
     def _suspects(self, texts: pl.Series) -> np.ndarray:
         """Rows with any gram that a small table of leading bits cannot rule out."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from commonpile.engine.engine import Engine
+from commonpile.files.checksums import sha256_of
 from commonpile.store.garbage import forget_tasks
 from commonpile.store.lineage import current_manifests
 from commonpile.store.manifest import DAMAGED, Manifest
@@ -21,7 +22,7 @@ from commonpile.store.store import DamagedStoreError, Store, checksum_in
 
 def verify(store: Store, engine: Engine) -> tuple[int, dict[str, str]]:
     """The number of objects checked, and what is wrong with each damaged file."""
-    faults = _discard_unreadable_manifests(store)
+    faults = _check_manifests(store)
     names = objects_in(releases(store))
     for gather in (partial(audit_trail, store), *_contents(store, faults)):
         try:
@@ -37,23 +38,41 @@ def verify(store: Store, engine: Engine) -> tuple[int, dict[str, str]]:
             faults[name] = "does not match its checksum" if place in corrupt else "is missing"
 
     sound, replaced = present - corrupt, store.replacements()
-    forget_tasks(
+    unreadable = forget_tasks(
         store,
         lambda receipt: any(replaced.get(name, name) not in sound for name in objects_in(receipt)),
     )
-    mark_for_rebuilding(store, faults.keys())
+    _mark_for_rebuilding(store, faults.keys())
     for name in corrupt:
         store.backend.delete(name)
+    _mend_releases(store, faults.keys())
+    faults |= dict.fromkeys(unreadable, "is not a receipt")
+    for kind in ("grams", "erased"):
+        for entry in store.records(f"takedowns/{kind}"):
+            if not _is_intact(store, entry.name):
+                faults[entry.name] = "does not match its checksum"
     return len(places), faults
 
 
-def mark_for_rebuilding(store: Store, lost: Collection[str]) -> None:
-    """Makes each asset that refers to a lost file stale, and leaves its lineage as it is."""
+def mark_damaged(store: Store, manifest: Manifest) -> None:
+    """Makes the asset stale, and leaves its lineage as it is."""
+    damaged = replace(manifest, observed=DAMAGED)
+    store.backend.write(f"assets/{manifest.asset}.json", damaged.to_bytes())
+
+
+def _mark_for_rebuilding(store: Store, lost: Collection[str]) -> None:
     for manifest in current_manifests(store) if lost else ():
         if manifest.content in lost or not objects_of(store, manifest).isdisjoint(lost):
-            store.backend.write(
-                f"assets/{manifest.asset}.json", replace(manifest, observed=DAMAGED).to_bytes()
-            )
+            mark_damaged(store, manifest)
+
+
+def _mend_releases(store: Store, lost: Collection[str]) -> None:
+    """No run builds a release again, but its folder may have a sound copy of a file."""
+    for release in releases(store):
+        for path, name in release["files"].items():
+            copy = store.local_folder("released") / release["name"] / path
+            if name in lost and copy.is_file() and sha256_of(copy) == checksum_in(name):
+                store.backend.upload(name, copy)
 
 
 def _contents(store: Store, faults: dict[str, str]) -> list[partial[set[str]]]:
@@ -65,21 +84,29 @@ def _contents(store: Store, faults: dict[str, str]) -> list[partial[set[str]]]:
     return [partial(objects_of, store, manifest) for manifest in manifests]
 
 
-def _discard_unreadable_manifests(store: Store) -> dict[str, str]:
-    """An asset without a manifest is built again. A sound one mends its historical copy."""
+def _check_manifests(store: Store) -> dict[str, str]:
+    """A current manifest has a twin in the history, named by its digest, which vouches for it."""
     faults = {}
     for entry in list(store.records("assets")):
-        try:
-            manifest = Manifest(**store.read_json(entry.name))
-        except (DamagedStoreError, TypeError):
-            faults[entry.name] = "is not a manifest"
-            store.backend.delete(entry.name)
-            continue
-        try:
-            store.manifest_by_digest(manifest.digest)
-        except DamagedStoreError:
+        manifest = _manifest_at(store, entry.name)
+        twin_name = f"manifests/{manifest.digest}.json" if manifest else ""
+        if manifest is None or not store.backend.exists(twin_name):
+            faults[entry.name] = "is not a recorded manifest"
+            store.backend.delete(entry.name)  # so the asset is built again, from its receipts
+        elif (twin := _manifest_at(store, twin_name)) is None or twin.digest != manifest.digest:
+            faults[twin_name] = "is not a manifest"
             store.publish(manifest)
+        elif replace(twin, observed=manifest.observed) != manifest:
+            faults[entry.name] = "differs from its recorded copy"
+            store.backend.delete(entry.name)
     return faults
+
+
+def _manifest_at(store: Store, name: str) -> Manifest | None:
+    try:
+        return Manifest(**store.read_json(name))
+    except (DamagedStoreError, TypeError):
+        return None
 
 
 def _is_intact(store: Store, name: str) -> bool:

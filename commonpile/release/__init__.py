@@ -1,0 +1,1 @@
+"""Named, immutable versions of the corpus and the model, ready to publish."""

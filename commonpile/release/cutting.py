@@ -1,0 +1,148 @@
+"""Cuts a release from the store's corpus, and from its mixture and model if it has them."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from commonpile.audit.catalog import recorded_recipe
+from commonpile.audit.holdings import taken_down_rows
+from commonpile.audit.snapshot import Snapshot, has_several_tiers, snapshots
+from commonpile.engine.engine import Engine
+from commonpile.errors import CommonpileError
+from commonpile.recipe.recipe import Recipe
+from commonpile.release import mixed
+from commonpile.release.descriptions import describe
+from commonpile.release.public_recipe import public_recipe
+from commonpile.release.record import MIXED_SET, Release, require_new_name, set_name
+from commonpile.release.sets import SetWriter, released_rows
+from commonpile.rights.gate import gate_of
+from commonpile.rights.takedowns import Register
+from commonpile.store.lineage import ancestors
+from commonpile.store.manifest import Json, Manifest
+from commonpile.store.store import Store
+from commonpile.tokenization.shards import TokenShards
+
+
+def cut_release(
+    store: Store,
+    engine: Engine,
+    name: str,
+    *,
+    tokens: int | None = None,
+    unredacted: bool = False,
+    also_private: Collection[str] = (),
+) -> Release:
+    """The caller holds a lease. The record is written last, so a release is whole or absent."""
+    require_new_name(store, name)
+    recipe = recorded_recipe(store)
+    private = private_sources(recipe) | set(also_private)
+    public = [each for each in snapshots(store, complete=True) if each.source not in private]
+    _require_distinct_sets([snapshot.source for snapshot in public])
+    built = {
+        asset: manifest
+        for asset in ("mixture", "tokenizer", "model")
+        if (manifest := store.manifest(asset))
+    }
+    mixture = store.content(built["mixture"]) if "mixture" in built else {"shares": {}}
+    shares = {each.source: mixture["shares"].get(each.source, 0) for each in public}
+    release = Release(
+        name=name,
+        manifests={
+            manifest.asset: manifest.digest
+            for manifest in (*(snapshot.manifest for snapshot in public), *built.values())
+        },
+        unredacted=unredacted,
+        tiered=has_several_tiers(public),
+        shares={source: share / sum(shares.values()) for source, share in shares.items() if share},
+        token_budget=tokens,
+    )
+    _add_documents(SetWriter(store, engine, release), public, mixture)
+
+    release.only_by_allow = sorted(
+        {
+            licence
+            for source in release.indexes
+            for licence in release.index(store, source)["license"].unique()
+            if gate_of(recipe, source).only_by_allow(licence)
+        }
+    )
+    for asset in built.keys() & {"tokenizer", "model"}:
+        files = store.content(built[asset])["files"]
+        release.files |= {f"{asset}/{path}": stored for path, stored in files.items()}
+    if "model" in built:
+        release.model = _model_facts(store, built["model"], public)
+    release.files["recipe.toml"] = store.put(public_recipe(recipe, private).encode(), ".toml")
+    describe(store, release)
+    require_new_name(store, name)
+    release.save(store)
+    return release
+
+
+def private_sources(recipe: Recipe) -> set[str]:
+    return {name for name, settings in recipe.sources.items() if settings.private}
+
+
+def _add_documents(writer: SetWriter, public: Sequence[Snapshot], mixture: Json) -> None:
+    store, release = writer.store, writer.release
+    tokens, quotas = {}, {}
+    if release.token_budget:
+        if not release.shares:
+            raise CommonpileError(
+                "--tokens cuts the mixed set, and there is no mixture of public sources. "
+                "Run `commonpile run RECIPE` first."
+            )
+        tokens = {each.source: each.tokens() for each in public if each.source in release.shares}
+        summaries = {source: manifest.summary for source, manifest in tokens.items()}
+        quotas = mixed.token_quotas(release.shares, summaries, release.token_budget)
+    removals = Register(store).removals()
+    for snapshot in public:
+        source = snapshot.source
+        removed = taken_down_rows(store, writer.engine, removals, source, snapshot.filtered)
+        rows = released_rows(snapshot, removed)
+        if source in quotas:
+            shards = TokenShards(store, store.content(tokens[source]))
+            rows = mixed.within_quota(source, rows, shards, quotas[source], mixture["max_repeats"])
+        else:
+            rows = mixed.whole(rows, release.shares.get(source, 0))
+        writer.add(snapshot, rows)
+    if not release.parts:
+        raise CommonpileError(
+            "There is nothing to release: no public source has an admitted document. "
+            "`commonpile status` shows where they were dropped."
+        )
+
+
+def _require_distinct_sets(sources: Sequence[str]) -> None:
+    names = [MIXED_SET, "attribution", *sources, *(set_name("filtered", name) for name in sources)]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise CommonpileError(f"Two sets of the release would be called {name}. Rename the source.")
+
+
+def _model_facts(store: Store, model: Manifest, public: Sequence[Snapshot]) -> Json:
+    """From the model's own lineage, which may be older than the released corpus."""
+    made_from = ancestors(store, model)
+    runs = [made_from["pretrain"].summary, made_from["cooldown"].summary]
+    mixture = store.content(made_from["mixture"])
+    read = {
+        source: share
+        for source, share in mixture["shares"].items()
+        if share or mixture["cooldown_shares"][source]
+    }
+    released = {snapshot.source: snapshot.manifest.version for snapshot in public}
+    evaluation = store.manifest("evaluation")
+    is_scored = evaluation and evaluation.parents.get("model") == model.digest
+    return {
+        "parameters": runs[0]["parameters"],
+        "steps": sum(run["steps"] for run in runs),
+        "tokens": sum(run.get("tokens", 0) for run in runs),
+        "shares": {source: share for source, share in read.items() if source in released},
+        "unreleased_shares": [share for source, share in read.items() if source not in released],
+        "changed_sources": [
+            source
+            for source in read
+            if source in released and made_from[f"corpus/{source}"].version != released[source]
+        ],
+        "bits_per_byte": evaluation.summary.get("bits_per_byte_after")
+        if evaluation and is_scored
+        else None,
+    }

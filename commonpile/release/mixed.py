@@ -1,0 +1,45 @@
+"""How often each document stands in a release's mixed training set."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from commonpile.errors import CommonpileError
+from commonpile.tokenization.shards import TokenShards
+
+
+def whole(rows: pl.DataFrame, share: float) -> pl.DataFrame:
+    """Each training document of a source in the mixture, once. The card gives the shares."""
+    in_mixture = pl.col("split").eq_missing("train") & (share > 0)
+    return rows.with_columns(copies=in_mixture.cast(pl.UInt32))
+
+
+def token_quotas(
+    shares: Mapping[str, float], summaries: Mapping[str, dict], budget: int
+) -> dict[str, int]:
+    """`shares` are of bytes, and `summaries` those of each source's tokens."""
+    weights = {
+        name: share / summaries[name]["bytes_per_token"]
+        for name, share in shares.items()
+        if summaries[name]["tokens"]
+    }
+    return {name: int(budget * weight / sum(weights.values())) for name, weight in weights.items()}
+
+
+def within_quota(
+    source: str, rows: pl.DataFrame, tokens: TokenShards, quota: int, max_repeats: float
+) -> pl.DataFrame:
+    """Whole passes over the source, then whole documents in sampling order while they fit."""
+    training = tokens.index.join(rows.filter(split="train"), "id", "semi", maintain_order="left")
+    total = int(training["count"].sum())
+    if quota > max_repeats * total:
+        raise CommonpileError(
+            f"That many tokens would need {quota:,} from {source}, which has {total:,}, and the "
+            f"mixture allows {max_repeats:g} repeats. Lower --tokens."
+        )
+    passes, rest = divmod(quota, max(total, 1))
+    copies = passes + (pl.col("count").cum_sum() <= rest).cast(pl.UInt32)
+    counted = training.select("id", copies=copies if quota else pl.lit(0, pl.UInt32))
+    return rows.join(counted, "id", "left", maintain_order="left").with_columns(
+        pl.col("copies").fill_null(0)
+    )

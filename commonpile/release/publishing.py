@@ -1,0 +1,74 @@
+"""Uploads a release to the Hugging Face Hub: a data set and a model under one id, each tagged."""
+
+from collections.abc import Collection
+
+from commonpile.audit.catalog import recorded_recipe
+from commonpile.engine.engine import Engine
+from commonpile.errors import CommonpileError
+from commonpile.files.hosts import hub_endpoint
+from commonpile.release.cutting import private_sources
+from commonpile.release.record import Release
+from commonpile.rights.takedowns import Register
+from commonpile.store.store import DamagedStoreError, Store, checksum_in
+from commonpile.training.folders import opened
+
+
+def publish(
+    store: Store,
+    engine: Engine,
+    release: Release,
+    repository: str,
+    also_private: Collection[str] = (),
+) -> list[str]:
+    """Returns the address of each repository. Running it again finishes an interrupted upload."""
+    import httpx
+    from huggingface_hub import HfApi
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    if repository.count("/") != 1:
+        raise CommonpileError(f"'{repository}' is not a repository's id. Write OWNER/NAME.")
+    _require_publishable(store, engine, release, also_private)
+    hub, addresses = HfApi(endpoint=hub_endpoint()), []
+    with opened(store, release.files) as folder:
+        uploads = {"dataset": folder} | ({"model": folder / "model"} if release.model else {})
+        try:
+            for kind, files in uploads.items():
+                address = hub.create_repo(repository, repo_type=kind, exist_ok=True)
+                hub.upload_folder(
+                    repo_id=repository,
+                    repo_type=kind,
+                    folder_path=files,
+                    commit_message=f"Release {release.name}",
+                    # An earlier release's files may hold text that has been taken down since.
+                    delete_patterns=["data/*"] if kind == "dataset" else ["*.safetensors*"],
+                    ignore_patterns=["model/*"],
+                )
+                hub.create_tag(repository, tag=release.name, repo_type=kind, exist_ok=True)
+                addresses.append(str(address))
+        except (HfHubHTTPError, HFValidationError, httpx.HTTPError) as error:
+            raise CommonpileError(
+                f"Publishing to {repository} failed: {error}\nHF_TOKEN must be a token that may "
+                "write there. Publishing again carries on."
+            ) from None
+    return addresses
+
+
+def _require_publishable(
+    store: Store, engine: Engine, release: Release, also_private: Collection[str]
+) -> None:
+    private = private_sources(recorded_recipe(store)) | set(also_private)
+    if now_private := sorted(private & release.indexes.keys()):
+        raise CommonpileError(
+            f"Release {release.name} holds {', '.join(now_private)}, which the recipe now marks "
+            "private. Cut a new release."
+        )
+    if held := release.taken_down(store, engine, Register(store).removals()):
+        source, ids = next(iter(held.items()))
+        raise CommonpileError(
+            f"Release {release.name} holds {sum(map(len, held.values())):,} documents that were "
+            f"taken down after it was cut, such as {source}:{ids[0]}. Cut a new release."
+        )
+    names = sorted(set(release.files.values()))
+    for name, found in zip(names, engine.map(store.backend.sha256, names, "checking"), strict=True):
+        if found != checksum_in(name):
+            raise DamagedStoreError(name, "does not match its checksum")
