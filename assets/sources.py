@@ -20,17 +20,38 @@ def steps(recipe: Recipe) -> Iterator[Step]:
         source = Source(name, settings, reader_of(recipe, name))
         yield from reading_steps(source, f"sources/{name}")
         chain = Chain(gate_of(recipe, name), chain_of(recipe, name))
+        compute, deps = filter_source, [f"{name}/documents"]
+        if "repeated_edges" in chain.stages:
+            from commonpile.corpus.edges import filter_after_counting
+
+            yield _edges_step(name, chain)
+            compute, deps = filter_after_counting, [*deps, f"{name}/edges"]
         yield Step(
             f"{name}/filtered",
             f"sources/{name}",
             "The documents that passed the licence gate and every filter, and the source's ledger.",
-            partial(filter_source, source=name, chain=chain),
-            deps=[f"{name}/documents"],
+            partial(compute, source=name, chain=chain),
+            deps=deps,
             settings=list(chain.settings().items()),
             version=VERSION,
             fused={f"{name}/{stage}": text for stage, text in chain.descriptions().items()},
             describe=with_excerpts,
         )
+
+
+def _edges_step(name: str, chain: Chain) -> Step:
+    from commonpile.corpus.edges import count_edges, edges_filter
+
+    edges = edges_filter(name, chain)
+    return Step(
+        f"{name}/edges",
+        f"sources/{name}",
+        "The first and last lines that many of a site's documents share.",
+        partial(count_edges, source=name, edges=edges),
+        deps=[f"{name}/documents"],
+        settings=edges,
+        version=edges.version,
+    )
 
 
 def reading_steps(source: Source, group: str) -> Iterator[Step]:

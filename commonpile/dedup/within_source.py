@@ -52,10 +52,10 @@ class Paragraph(SourcePass):
 
 
 class Prefix(SourcePass):
-    """MixtureVitae's key: words 21 to 220, each cut to four letters. Shorter texts have none."""
+    """MixtureVitae's key: words 21 to 220, each cut to four letters. Short texts have none."""
 
     def judge(self, build: Build, survivors: Survivors, memory_mb: float) -> Findings:
-        keys, tables = _keys_by_rank(build, survivors, _prefix_keys)
+        keys, tables = _keys_by_rank(build, survivors, _opening_keys)
         return Findings(repeats_of(keys["key"], "same opening"), {"keys": tables})
 
 
@@ -114,14 +114,10 @@ def _url_keys(store: Store, shard: str) -> pl.DataFrame:
     return table.select("created", key=canonical_url(pl.col("url")))
 
 
-def _prefix_keys(store: Store, shard: str) -> pl.DataFrame:
-    words = pl.col("text").str.head(4000).str.extract_all(r"\S+")
-    opening = words.list.slice(
-        20, pl.min_horizontal(199, words.list.len().cast(pl.Int64) - 21).clip(0)
-    )
-    letters = opening.list.join(" ").str.to_lowercase().str.replace_all(r"[^\w\s]", "")
-    stems = letters.str.replace_all(r"(\w{4})\w+", "$1").str.extract_all(r"\w\w+").list.join(" ")
-    return get_table(store, shard, ["text"]).select(key=stems)
+def _opening_keys(store: Store, shard: str) -> pl.DataFrame:
+    from commonpile.dedup.openings import opening_keys
+
+    return opening_keys(get_table(store, shard, ["text"])["text"]).cast(pl.String).to_frame()
 
 
 def _paragraphs_of(texts: pl.Series, _judged: Flags) -> tuple[Hashes, Offsets]:

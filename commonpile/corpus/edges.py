@@ -1,0 +1,92 @@
+"""Counts the lines at the ends of a source's documents, for the filter that cuts repeated ones."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+import numpy as np
+import polars as pl
+
+from commonpile.corpus.chain import VERSION, Chain
+from commonpile.corpus.filtering import filter_source
+from commonpile.digests import digest
+from commonpile.engine.build import Build
+from commonpile.errors import CommonpileError
+from commonpile.files.locations import fingerprint
+from commonpile.filters.repeated_edges import Keys, RepeatedEdges
+from commonpile.store.manifest import Json, Result
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table, put_table
+from commonpile.text.hashing import hash64
+
+STAGE = "repeated_edges"
+
+
+def edges_filter(source: str, chain: Chain) -> RepeatedEdges:
+    uses = [each.filter for each in chain.stages.values() if isinstance(each.filter, RepeatedEdges)]
+    if len(uses) > 1:
+        raise CommonpileError(f"sources.{source}.filters: use {STAGE} once, and raise its `lines`.")
+    return uses[0]
+
+
+def count_edges(build: Build, source: str, edges: RepeatedEdges) -> Result:
+    """Every live document counts, admitted or not. Copies of one text count once."""
+    store, documents = build.store, build.input(f"{source}/documents")
+    tasks = {_keys_task(edges, shard): shard for shard in documents["shards"]}
+    listed = build.map_cached(partial(_list_keys, store, edges), tasks, f"{source} edges")
+    live = get_table(store, documents["live"], ["shard", "row"])
+    seen = [pl.DataFrame(schema={"key": pl.UInt64, "text": pl.UInt64})]
+    for (shard,), rows in live.group_by("shard"):
+        table = get_table(store, listed[shard]["keys"])
+        seen.append(table.join(rows, "row", "semi").select("key", "text"))
+    counts = pl.concat(seen).unique().group_by("key").len()
+    repeated = counts.filter(pl.col("len") >= edges.min_documents).select("key").sort("key")
+    name = put_table(store, repeated)
+    return Result(digest(name), {"repeated": name, "keys": listed}, {"lines": repeated.height})
+
+
+def filter_after_counting(build: Build, source: str, chain: Chain) -> list[Result]:
+    repeated = build.input(f"{source}/edges")["repeated"]
+    key = digest("counted filter", VERSION, fingerprint(list(chain.settings().items())))
+    counted = _CountedChain(chain.gate, chain.stages, edges_filter(source, chain), repeated, key)
+    return filter_source(build, source, counted)
+
+
+@dataclass(frozen=True)
+class _CountedChain(Chain):
+    edges: RepeatedEdges
+    repeated: str
+    key: str
+
+    def settings(self) -> dict[str, Json]:
+        settings = super().settings()
+        return settings | {STAGE: settings[STAGE] | {"repeated": self.repeated}}
+
+    def filter_shard(self, store: Store, shard: str) -> Json:
+        """A shard is filtered again only when the verdict on one of its own lines has changed."""
+        listed = store.cached(
+            _keys_task(self.edges, shard), partial(_list_keys, store, self.edges, shard)
+        )
+        own = np.unique(get_table(store, listed["keys"], ["key"])["key"].to_numpy())
+        known = _repeated_keys(store, self.repeated)
+        own = own[np.searchsorted(known, own, "right") > np.searchsorted(known, own)]
+        stage = replace(self.stages[STAGE], filter=self.edges.knowing(own))
+        chain = Chain(self.gate, {**self.stages, STAGE: stage})
+        key = digest(self.key, shard, own.tolist())
+        return store.cached(key, partial(chain.filter_shard, store, shard))
+
+
+def _keys_task(edges: RepeatedEdges, shard: str) -> str:
+    return digest("edges", edges.version, edges.lines, shard)
+
+
+def _list_keys(store: Store, edges: RepeatedEdges, shard: str) -> Json:
+    documents = get_table(store, shard, ["text", "url"])
+    keys = edges.line_keys(documents)
+    rows = keys.nonzero()[0].astype(np.uint32)
+    table = {"row": rows, "key": keys[keys != 0], "text": hash64(documents["text"]).gather(rows)}
+    return {"keys": put_table(store, pl.DataFrame(table))}
+
+
+@lru_cache(maxsize=1)
+def _repeated_keys(store: Store, name: str) -> Keys:
+    return get_table(store, name)["key"].to_numpy()
