@@ -28,6 +28,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             "steps": [training.steps, training.cooldown_steps],
             "step_tokens": training.step_tokens,
             "published_gb": [source.published.filtered_gb for source in recipe.sources.values()],
+            "published_tokens": [source.published.tokens for source in recipe.sources.values()],
         },
         until="mixture",
     )

@@ -1,5 +1,6 @@
 """Decides each source's share of the run's bytes."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
@@ -148,7 +149,7 @@ def _main_shares(
         return normalised(_present(settings.weights, sizes, "mixture.weights"))
     if settings.needs_probes and probes and (unscored := sorted(set(sizes) - set(probes))):
         raise CommonpileError(f"The probe of {unscored[0]} has no score. Run `commonpile run`.")
-    weights = sizes
+    weights: Numbers = {name: min(sizes[name], _published_bytes(recipe, name)) for name in sizes}
     if settings.strategy == "probe_ranked" and probes:
         scores = {name: probes[name].score for name in sizes}
         return ranked_shares(scores, sizes, budget, cap, settings.rank_ratio, settings.small_share)
@@ -171,6 +172,11 @@ def _main_shares(
     elif settings.strategy == "uniform":
         weights = dict.fromkeys(sizes, 1.0)
     return capped_shares(weights, sizes, budget, cap)
+
+
+def _published_bytes(recipe: Recipe, source: str) -> float:
+    """A set can be far larger than the part of it that a paper used."""
+    return (recipe.sources[source].published.tokens or math.inf) * recipe.mixture.bytes_per_token
 
 
 def _published(recipe: Recipe, repeats: Numbers) -> dict[str, float]:

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from commonpile.recipe.settings import Location, Settings
 from commonpile.recipe.sources import SourceSettings
+from commonpile.recipe.tiers import Tier
 from commonpile.recipe.tokenizer import Pretrained
 
 Weights = dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
@@ -200,6 +201,12 @@ class Ablation(Settings):
     size: Literal["probe", "main"] = "probe"
     without: tuple[str, ...] = ()
     """Sources to leave out."""
+    without_categories: tuple[str, ...] = ()
+    without_tiers: tuple[Tier, ...] = ()
+    without_flagged: bool = False
+    """Leaves out the documents that decontamination flagged and kept."""
+    without_leakiest: int = Field(0, ge=0)
+    """Leaves out this many sources: those with the most flagged documents."""
     baseline: SourceSettings | None = None
     """Another corpus to train on. It passes no licence gate and reaches no other asset."""
     training: dict[str, Any] = Field(default_factory=dict)
@@ -208,6 +215,14 @@ class Ablation(Settings):
 
     @model_validator(mode="after")
     def _check_baseline(self) -> Self:
-        if self.baseline and (self.without or self.size != "probe"):
+        if self.baseline and (self.leaves_out or self.size != "probe"):
             raise ValueError('a baseline has size "probe" and no sources to leave out')
         return self
+
+    @property
+    def leaves_out(self) -> bool:
+        return any(value for key, value in self if key.startswith("without"))
+
+    @property
+    def needs_leaks(self) -> bool:
+        return self.without_flagged or self.without_leakiest > 0

@@ -1,0 +1,89 @@
+import json
+
+import polars as pl
+import pytest
+
+from commonpile.errors import CommonpileError
+from commonpile.sources.readers.rendered import Rendered
+
+DIALOGUE = "User: Why?\n\nAssistant: Because."
+
+
+def written(path, *records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{r if isinstance(r, str) else json.dumps(r)}\n" for r in records))
+    return path
+
+
+def said(role, content, keys=("role", "content")):
+    return dict(zip(keys, (role, content), strict=True))
+
+
+def test_the_usual_forms_of_this_version(extract, tmp_path):
+    assert Rendered.version == 1
+    path = written(
+        tmp_path / "a.jsonl",
+        {"messages": [said("system", ""), said("user", "Why?"), said("assistant", "Because.")]},
+        {
+            "conversations": [
+                said(*t, ("from", "value")) for t in [("human", "Why?"), ("gpt", "Because.")]
+            ]
+        },
+        {"question": "Why?", "answer": " Because.\n"},
+        {"messages": [said("user", [{"type": "text", "text": "Why?"}])], "chosen": "Because."},
+        {"instruction": "Add.", "input": "1 + 1", "output": 2},
+        {"problem": "Zero?", "answer": 0, "license": "CC-BY-NC-4.0"},
+    )
+    rows = extract("rendered", path, license="MIT")
+    assert [row["text"] for row in rows] == [
+        *[DIALOGUE] * 4,
+        "User: Add.\n\n1 + 1\n\nAssistant: 2",
+        "User: Zero?\n\nAssistant: 0",
+    ]
+    assert [row["admitted"] for row in rows] == [True] * 5 + [False]
+
+
+def test_named_fields_reach_into_lists_and_json_strings(extract, tmp_path):
+    record = {
+        "title": "Title",
+        "input": [said("user", "Why?")],
+        "tries": [{"reply": "Because."}],
+        "meta": {"extra": '{"url": "https://a.gov/"}', "n": 7},
+    }
+    pl.DataFrame([record]).write_parquet(tmp_path / "a.parquet")
+    fields = {"text": "title", "question": "input", "answer": "tries.0.reply"}
+    fields |= {"url": "meta.extra.url", "id": "meta.n", "metadata": "meta.n"}
+    (row,) = extract("rendered", tmp_path / "a.parquet", fields=fields)
+    assert (row["id"], row["url"]) == ("7", "https://a.gov/")
+    assert row["text"] == f"Title\n\n{DIALOGUE}"
+    assert json.loads(row["metadata"]) == {"meta.n": 7}
+
+
+def test_a_bad_record_costs_only_itself(extract, tmp_path):
+    good = {"question": "Why?", "answer": "Because."}
+    bad = ['{"question": ', "[1]", "{}", '{"messages": [{"a": 1}]}', '{"question": "\\ud800"}']
+    rows = extract("rendered", written(tmp_path / "a.jsonl", good, *bad, "", good), license="MIT")
+    assert [(row["position"], row["admitted"]) for row in rows] == [
+        (1, True),
+        *((line, False) for line in range(2, 7)),
+        (8, True),
+    ]
+
+
+@pytest.mark.parametrize("fields", [{}, {"question": "prompt", "answer": "replies"}])
+def test_a_missing_field_stops_the_source(extract, tmp_path, fields):
+    path = written(tmp_path / "a.jsonl", {"prompt": "Why?", "reply": "Because."})
+    with pytest.raises(CommonpileError, match="only prompt, reply"):
+        extract("rendered", path, fields=fields)
+
+
+def test_test_splits_are_never_read():
+    names = ["test/a_1/train-0.parquet", "test/b/train.jsonl", "test/testimony.jsonl"]
+    others = ["test/a_1/test-0.parquet", "test/validation/0.jsonl", "test/README.md"]
+
+    def read(**options):
+        return [dump.files[0] for dump in Rendered(**options).dumps(names + others)]
+
+    assert read() == names
+    assert read(files="a_*/*") == names[:1]
+    assert read(skip_files="a_*/*") == names[1:]
