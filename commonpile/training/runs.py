@@ -1,6 +1,5 @@
 """Training runs as cached results in the store."""
 
-import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from commonpile.files.atomic import replacing
 from commonpile.files.locations import as_json
 from commonpile.recipe.training import RunSettings, TrainingSettings
 from commonpile.store.manifest import Json, Result
+from commonpile.store.mirror import mirrored
 from commonpile.store.store import Store
 from commonpile.training.folders import link, opened
 from commonpile.training.index import freeze
@@ -182,7 +182,8 @@ class Trainer:
             if not folder.outcome.exists():
                 with replacing(folder.job) as partial:
                     partial.write_text(job.model_dump_json())
-                launch(job.name, folder, job.run)
+                with mirrored(self.store, f"runs/{key}", ("state-*", "weights-*")):
+                    launch(job.name, folder, job.run)
             outcome = Outcome.model_validate_json(folder.outcome.read_bytes())
             speeds = outcome.model_dump(include={"tokens_per_second", "mfu"}, exclude_none=True)
             notes.update(speeds, tensorboard=str(job.logs))
@@ -191,7 +192,7 @@ class Trainer:
             return {"content": content, "summary": summary_of(job, outcome)}
 
         receipt = self.store.cached(key, train)
-        shutil.rmtree(folder.path, ignore_errors=True)
+        self.store.backend.delete_all(f"runs/{key}")
         return Result(key, receipt["content"], receipt["summary"], notes)
 
 
