@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from commonpile.assets.step import Step
+from commonpile.decontamination.benchmarks import kept_out
 from commonpile.engine.build import Build
 from commonpile.evaluation.model_scores import VERSION, score_model
 from commonpile.evaluation.suites import deciding_settings, suites_of
@@ -22,11 +23,12 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             "training",
             "The model's benchmark scores with 95% intervals, beside the paper's.",
             partial(_score, recipe),
-            deps=["model"],
+            deps=["model", "decontamination"] if kept_out(recipe) else ["model"],
             settings={name: deciding_settings(tasks, recipe) for name, tasks in suites.items()},
             version=VERSION,
         )
 
 
 def _score(recipe: Recipe, build: Build) -> Result:
-    return score_model(build.store, build.input("model"), recipe)
+    unclean = build.input("decontamination")["own"]["unclean_items"] if kept_out(recipe) else {}
+    return score_model(build.store, build.input("model"), recipe, unclean)

@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from commonpile.assets.step import Check, Step
 from commonpile.corpus.kept import keep
+from commonpile.corpus.packing import keep_packed
 from commonpile.corpus.takedown_pass import taken_down
-from commonpile.corpus.verdicts import Judge, run_pass, within_sources
+from commonpile.corpus.verdicts import Findings, Judge, Survivors, run_pass, within_sources
+from commonpile.decontamination.benchmarks import VERSION, globbed_files, kept_out
 from commonpile.dedup.exact import exact_duplicates
 from commonpile.dedup.minhash import minhash_duplicates
 from commonpile.dedup.near import near_duplicates
 from commonpile.dedup.within_source import passes_of
+from commonpile.engine.build import Build
 from commonpile.recipe.recipe import Recipe
 from commonpile.rights.takedowns import Register
 from commonpile.store.manifest import Json
@@ -47,16 +50,19 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             "plausible_drop_rate",
             "Near dedup leaves a fair part of the source.",
             partial(_extreme_drop_rate, recipe.dedup.max_drop_rate),
+            blocking=False,
         ),
     ]
-    for name in recipe.sources:
+    for name, source in recipe.sources.items():
         yield Step(
             f"corpus/{name}",
             "corpus",
             "The source's kept documents, with their splits.",
-            partial(keep, source=name, holdout=recipe.holdout),
+            partial(
+                keep_packed if source.pack_by_site else keep, source=name, holdout=recipe.holdout
+            ),
             deps=deps,
-            settings=recipe.holdout,
+            settings=[recipe.holdout, source.pack_by_site],
             until="corpus",
             checks=checks,
         )
@@ -70,6 +76,14 @@ def _passes(recipe: Recipe) -> Iterator[Pass]:
         taken_down,
         observe=_takedowns,
     )
+    if benchmarks := kept_out(recipe):
+        yield Pass(
+            "decontamination",
+            "Finds documents that hold benchmark items, and reports the leaks.",
+            partial(_contaminated, recipe),
+            {"version": VERSION, "benchmarks": benchmarks, **dict(recipe.decontamination)},
+            lambda _: globbed_files(benchmarks),
+        )
     for kind, by_source in passes_of(recipe).items():
         judges: dict[str, Judge] = {
             name: partial(settings.judge, memory_mb=dedup.memory_mb)
@@ -93,6 +107,12 @@ def _passes(recipe: Recipe) -> Iterator[Pass]:
             partial(minhash_duplicates, settings=dedup.minhash, memory_mb=dedup.memory_mb),
             dedup.minhash,
         )
+
+
+def _contaminated(recipe: Recipe, build: Build, survivors: Survivors) -> Findings:
+    from commonpile.decontamination.judging import contaminated
+
+    return contaminated(build, survivors, kept_out(recipe), recipe.decontamination)
 
 
 def _takedowns(store: Store) -> list[str]:

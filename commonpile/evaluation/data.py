@@ -28,9 +28,13 @@ def items(name: str, settings: BenchmarkSettings) -> list[Row]:
             f"Benchmark {name} is not a known one, so it needs a `path`. "
             + suggest(name, BENCHMARKS)
         )
-    rows = [row for file in _files(name, settings.path).values() for row in rows_in(file, name)]
+    return rows_at(name, settings.path)
+
+
+def rows_at(name: str, location: Location) -> list[Row]:
+    rows = [row for file in _files(name, location).values() for row in rows_in(file, name)]
     if not rows:
-        raise CommonpileError(f"Benchmark {name} has no items in {settings.path}.")
+        raise CommonpileError(f"Benchmark {name} has no items in {location}.")
     return rows
 
 
@@ -50,7 +54,8 @@ def examples(name: str, settings: BenchmarkSettings) -> list[Row]:
 
 def _split(name: str, split: str, location: Location | None, key: str) -> list[Row]:
     if location is None:
-        rows = _from_hub(name, split)
+        known = BENCHMARKS[name]
+        rows = from_hub(name, known.repository, known.config, split, f"benchmarks.{name}.{key}")
     else:
         files = _of_split(name, split, _files(name, location), key)
         rows = [row for file in files for row in rows_in(file, name)]
@@ -127,9 +132,8 @@ def _split_named(relative: str) -> tuple[str, bool] | None:
     return None
 
 
-def _from_hub(name: str, split: str) -> list[Row]:
+def from_hub(name: str, repository: str, config: str | None, split: str, setting: str) -> list[Row]:
     """Downloaded once, so that later runs score the same items and need no network."""
-    known = BENCHMARKS[name]
     copy = cache_folder("benchmarks") / f"{name}-{split}.json"
     if not copy.exists():
         from commonpile.files import remote
@@ -137,16 +141,14 @@ def _from_hub(name: str, split: str) -> list[Row]:
 
         try:
             # Asked first, since without a network `datasets` retries for a long time.
-            commit = HubPath("datasets", known.repository).commit(remote.shared_downloader())
+            commit = HubPath("datasets", repository).commit(remote.shared_downloader())
             import datasets
 
-            rows = datasets.load_dataset(
-                known.repository, known.config, split=split, revision=commit
-            ).to_list()
+            rows = datasets.load_dataset(repository, config, split=split, revision=commit).to_list()
         except Exception as error:
             raise CommonpileError(
-                f"Benchmark {name} is missing: the Hub did not supply {known.repository}. Set "
-                f"`benchmarks.{name}.path` in the recipe to a local copy. {error}"
+                f"Benchmark {name} is missing: the Hub did not supply {repository}. Set "
+                f"`{setting}` in the recipe to a local copy. {error}"
             ) from None
         with replacing(copy) as partial:
             partial.write_text(json.dumps(rows))

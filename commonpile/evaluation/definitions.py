@@ -29,7 +29,7 @@ class Form(NamedTuple):
     suffix: str
     """Ends the names of its metrics."""
     metric: str
-    parts: list[ConfigurableTask]
+    parts: list["HarnessTask"]
     """One for each benchmark or MMLU subject."""
 
 
@@ -38,9 +38,14 @@ class _Part(NamedTuple):
     subject: str
     items: list[Row]
     examples: list[Row]
+    numbers: list[int]
 
 
-class _HarnessTask(ConfigurableTask):
+class HarnessTask(ConfigurableTask):
+    benchmark: str
+    numbers: list[int]
+    """Each document's place among the benchmark's items."""
+
     def build_all_requests(self, **kwargs: Any) -> None:
         with redirect_stderr(StringIO()):  # a progress bar for each of MMLU's 57 subjects
             super().build_all_requests(**kwargs)
@@ -78,19 +83,18 @@ def _parts(name: str, task: Task, recipe: Recipe) -> Iterator[_Part]:
     items = data.items(name, settings)
     examples = data.examples(name, settings) if task.shots else []
     for subject in sorted({row["subject"] for row in items}) if name == "mmlu" else [""]:
-        own_items, own_examples = (
-            [row for row in rows if not subject or row["subject"] == subject]
-            for rows in (items, examples)
-        )
+        numbers = [n for n, row in enumerate(items) if not subject or row["subject"] == subject]
+        own_examples = [row for row in examples if not subject or row["subject"] == subject]
         if len(own_examples) < task.shots:
             raise CommonpileError(
                 f"{task.shots} shots need as many examples, and {name} has {len(own_examples)}. "
                 f"Use fewer, or set `benchmarks.{name}.shots_path`."
             )
-        yield _Part(name, subject, own_items[: recipe.evaluation.limit], own_examples)
+        numbers = numbers[: recipe.evaluation.limit]
+        yield _Part(name, subject, [items[n] for n in numbers], own_examples, numbers)
 
 
-def _stock(part: _Part, task: Task, recipe: Recipe) -> ConfigurableTask:
+def _stock(part: _Part, task: Task, recipe: Recipe) -> HarnessTask:
     if part.name == "ifeval":
         _prepare_ifeval()
     path = Path(lm_eval.tasks.__file__).parent / BENCHMARKS[part.name].definition
@@ -104,7 +108,7 @@ def _stock(part: _Part, task: Task, recipe: Recipe) -> ConfigurableTask:
 
 def _restyled(
     part: _Part, task: Task, metric: str, ask: Callable[[str, Row], prompts.Question]
-) -> ConfigurableTask:
+) -> HarnessTask:
     config = {
         "output_type": "multiple_choice",
         "doc_to_text": "stem",
@@ -123,7 +127,7 @@ def _restyled(
     return _built(config, part._replace(items=items, examples=examples), task)
 
 
-def _built(config: dict[str, Any], part: _Part, task: Task) -> ConfigurableTask:
+def _built(config: dict[str, Any], part: _Part, task: Task) -> HarnessTask:
     if part.subject:
         kind = "questions" if task.style == "probe" else "multiple choice questions (with answers)"
         ending = "\n" if task.style == "probe" else "\n\n"
@@ -142,7 +146,8 @@ def _built(config: dict[str, Any], part: _Part, task: Task) -> ConfigurableTask:
         "fewshot_split": "shots" if task.shots else "scored",
         "num_fewshot": task.shots,
     }
-    built = _HarnessTask(config=config)
+    built = HarnessTask(config=config)
+    built.benchmark, built.numbers = part.name, part.numbers
     built.set_fewshot_seed(SHOTS_SEED)
     return built
 

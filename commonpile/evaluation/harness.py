@@ -5,6 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -16,24 +17,27 @@ from commonpile.evaluation import intervals
 from commonpile.evaluation.definitions import Form, forms_of
 from commonpile.evaluation.intervals import Estimate
 from commonpile.evaluation.scorer import Scorer
-from commonpile.evaluation.tasks import Scores, Task
+from commonpile.evaluation.tasks import Scores, Task, Unclean
 from commonpile.recipe.recipe import Recipe
+
+Samples = dict[str, list[dict[str, Any]]]
+"""lm-eval's results for each item, by part."""
 
 
 def score_tasks(model: str | Path, tasks: Mapping[str, Task], recipe: Recipe) -> Scores:
     """Each task's metrics and its `score`, each with `_low` and `_high`."""
-    return dict(each_score(model, tasks, recipe))
+    return dict(each_score(model, tasks, recipe, {}))
 
 
 def each_score(
-    model: str | Path, tasks: Mapping[str, Task], recipe: Recipe
+    model: str | Path, tasks: Mapping[str, Task], recipe: Recipe, unclean: Unclean
 ) -> Iterator[tuple[str, dict[str, float]]]:
     logging.getLogger("lm_eval").setLevel(logging.ERROR)
     transformers.logging.disable_progress_bar()
     forms = {name: _checked_forms(name, task, recipe) for name, task in tasks.items()}
     scorer = Scorer(model, recipe.evaluation.batch_size)
     for name, task in tasks.items():
-        yield name, _scores(scorer, task, forms[name])
+        yield name, _scores(scorer, task, forms[name], unclean)
 
 
 def _checked_forms(name: str, task: Task, recipe: Recipe) -> list[Form]:
@@ -55,28 +59,47 @@ def _checked_forms(name: str, task: Task, recipe: Recipe) -> list[Form]:
     return forms
 
 
-def _scores(scorer: Scorer, task: Task, forms: list[Form]) -> dict[str, float]:
-    estimates = {
-        metric + form.suffix: estimate
-        for form in forms
-        for metric, estimate in _estimates(scorer, form, pooled=task.style == "harness").items()
-    }
+def _scores(scorer: Scorer, task: Task, forms: list[Form], unclean: Unclean) -> dict[str, float]:
+    """The clean score is over the same answers, less those to unclean items."""
+    estimates: dict[str, Estimate] = {}
+    clean_scores, counts = [], {}
+    pooled = task.style == "harness"
+    for form in forms:
+        samples = _samples(scorer, form)
+        estimates |= {name + form.suffix: of for name, of in _estimates(samples, pooled).items()}
+        if all(name in unclean for name in task.benchmarks):
+            clean = {}
+            for part in form.parts:
+                left_out = set(unclean[part.benchmark])
+                answers = samples[part.config.task]
+                clean[part.config.task] = [
+                    each for each in answers if part.numbers[each["doc_id"]] not in left_out
+                ]
+            counts["clean_items"] = sum(len({s["doc_id"] for s in of}) for of in clean.values())
+            if counts["clean_items"]:
+                clean_scores.append(_estimates(clean, pooled)[form.metric])
     estimates["score"] = max(estimates[form.metric + form.suffix] for form in forms)
+    if clean_scores:
+        estimates["score_clean"] = max(clean_scores)
     return {
         metric + ending: round(value, 6)
         for metric, estimate in estimates.items()
         for ending, value in zip(("", "_low", "_high"), estimate, strict=True)
-    }
+    } | counts
 
 
-def _estimates(scorer: Scorer, form: Form, pooled: bool) -> dict[str, Estimate]:
-    """lm-eval pools the items of MMLU's subjects. The papers' harnesses weigh subjects equally."""
+def _samples(scorer: Scorer, form: Form) -> Samples:
     random.seed(0)
     torch.manual_seed(0)
     parts = {part.config.task: part for part in form.parts}
     results = evaluate(scorer, {"tasks": parts}, bootstrap_iters=0, confirm_run_unsafe_code=True)
+    return results["samples"]
+
+
+def _estimates(by_part: Samples, pooled: bool) -> dict[str, Estimate]:
+    """lm-eval pools the items of MMLU's subjects. The papers' harnesses weigh subjects equally."""
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for part, samples in results["samples"].items():
+    for part, samples in by_part.items():
         for sample in samples:
             main = sample["filter"] == samples[0]["filter"]
             for metric in sample["metrics"]:
@@ -84,8 +107,8 @@ def _estimates(scorer: Scorer, form: Form, pooled: bool) -> dict[str, Estimate]:
                 name = metric if main else f"{metric},{sample['filter']}"
                 values[name]["" if pooled else part] += found if type(found) is list else [found]
     return {
-        metric: intervals.perplexity(by_part[""])
+        metric: intervals.perplexity(parts[""])
         if metric == "perplexity"
-        else intervals.proportion(list(by_part.values()))
-        for metric, by_part in values.items()
+        else intervals.proportion(list(parts.values()))
+        for metric, parts in values.items()
     }

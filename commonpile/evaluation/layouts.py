@@ -1,5 +1,7 @@
 """Reads a benchmark file, and gives the layouts in common circulation the Hub's columns."""
 
+import csv
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -13,7 +15,7 @@ from commonpile.errors import CommonpileError
 
 Row = dict[str, Any]
 
-SUFFIX = re.compile(r"\.(jsonl|json|txt|parquet|arrow)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+SUFFIX = re.compile(r"\.(jsonl|json|csv|txt|parquet|arrow)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _FIRST_REPEATED_REQUEST = 1_000_000
 
 
@@ -26,8 +28,8 @@ def rows_in(path: Path, name: str) -> list[Row]:
         return [_in_hub_columns(name, row, path) for row in rows]
     except Exception as error:  # each decompressor and parser has errors of its own
         raise CommonpileError(
-            f"Cannot read benchmark {name} from {path}: {error}. Give whole UTF-8 JSONL, Parquet "
-            "or Arrow files in the Hub's columns."
+            f"Cannot read benchmark {name} from {path}: {error}. Give whole UTF-8 JSONL, CSV, "
+            "Parquet or Arrow files in the Hub's columns."
         ) from None
 
 
@@ -41,6 +43,8 @@ def _read(path: Path, name: str) -> Iterator[Row]:
         text = file.read().decode("utf-8-sig").replace("\r\n", "\n")
     if kind == "txt" and name == "hellaswag":
         yield from _hellaswag_text(text.rstrip("\n").split("\n"))
+    elif kind == "csv":
+        yield from csv.DictReader(io.StringIO(text), restkey="", strict=True)
     elif text.lstrip().startswith("["):
         yield from map(dict, json.loads(text))
     else:

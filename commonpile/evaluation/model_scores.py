@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from commonpile.digests import digest
 from commonpile.evaluation.suites import approved, deciding_settings, mean_score, suites_of
 from commonpile.evaluation.tables import curve_table, suite_table
-from commonpile.evaluation.tasks import SUITES, Scores, Task
+from commonpile.evaluation.tasks import SUITES, Scores, Task, Unclean
 from commonpile.files.locations import fingerprint
 from commonpile.recipe.recipe import Recipe
 from commonpile.store.manifest import Json, Result
@@ -15,12 +15,14 @@ from commonpile.training.folders import opened
 VERSION = 1
 
 
-def score_model(store: Store, model: Json, recipe: Recipe) -> Result:
+def score_model(
+    store: Store, model: Json, recipe: Recipe, unclean: Unclean | None = None
+) -> Result:
     content: Json = {"suites": {}, "curves": {}}
     summary: Json = {}
     unscored: set[str] = set()
     for suite, tasks in suites_of(recipe).items():
-        scores = _scores(store, model["files"], tasks, recipe)
+        scores = _scores(store, model["files"], tasks, recipe, unclean or {})
         unscored |= tasks.keys() - scores.keys()
         if scores:
             content["suites"][suite] = scores
@@ -28,7 +30,7 @@ def score_model(store: Store, model: Json, recipe: Recipe) -> Result:
             summary[f"{suite}_table"] = suite_table(suite, scores)
     if curve_suite := recipe.evaluation.checkpoints:
         content["curves"] = {
-            step: _scores(store, model["checkpoints"][step], SUITES[curve_suite], recipe)
+            step: _scores(store, model["checkpoints"][step], SUITES[curve_suite], recipe, {})
             for step in sorted(model["checkpoints"], key=int)
         }
         summary["learning_curves_table"] = curve_table(content["curves"])
@@ -40,12 +42,18 @@ def score_model(store: Store, model: Json, recipe: Recipe) -> Result:
 
 
 def _scores(
-    store: Store, files: Mapping[str, str], tasks: dict[str, Task], recipe: Recipe
+    store: Store, files: Mapping[str, str], tasks: dict[str, Task], recipe: Recipe, unclean: Unclean
 ) -> Scores:
     """Each task is remembered, so that adding one, or resuming, scores no other again."""
     tasks = approved(tasks, recipe)
     keys = {
-        name: digest("scores", VERSION, files, fingerprint(deciding_settings({"": task}, recipe)))
+        name: digest(
+            "scores",
+            VERSION,
+            files,
+            fingerprint(deciding_settings({"": task}, recipe)),
+            [unclean.get(each) for each in task.benchmarks],
+        )
         for name, task in tasks.items()
     }
     scores = {name: known for name, key in keys.items() if (known := store.recall(key))}
@@ -53,6 +61,6 @@ def _scores(
         from commonpile.evaluation.harness import each_score
 
         with opened(store, files) as folder:
-            for name, metrics in each_score(folder, unscored, recipe):
+            for name, metrics in each_score(folder, unscored, recipe, unclean):
                 scores[name] = store.remember(keys[name], metrics)
     return {name: scores[name] for name in tasks}

@@ -34,7 +34,15 @@ def suite_table(suite: str, scores: Scores) -> str:
     ]
     means = [_mean([known[task] for task in scores]) for known in paper.values()]
     rows.append(["Mean", f"{100 * mean_score(scores):.1f}", "", *means])
-    return _markdown(["Task", "Score", "95% interval", *paper], rows)
+    headings = ["Task", "Score", "95% interval", *paper]
+    if any("clean_items" in metrics for metrics in scores.values()):
+        headings += ["Clean score", "Clean items"]
+        clean = [metrics.get("score_clean") for metrics in scores.values()]
+        percents = [None if score is None else 100 * score for score in clean]
+        for row, percent, metrics in zip(rows, percents, scores.values(), strict=False):
+            row += [_mean([percent]), str(metrics.get("clean_items", ""))]
+        rows[-1] += [_mean(percents), ""]
+    return _markdown(headings, rows)
 
 
 def curve_table(by_step: Mapping[str, Scores]) -> str:

@@ -1,6 +1,6 @@
 """What to score: a benchmark, a way of prompting it, and the suites that the papers use."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from commonpile.errors import CommonpileError, suggest
@@ -9,6 +9,8 @@ from commonpile.evaluation.catalog import BENCHMARKS, CODE_BENCHMARKS
 Style = Literal["harness", "probe", "olmes"]
 Scores = dict[str, dict[str, float]]
 """Metrics by task."""
+Unclean = Mapping[str, Collection[int]]
+"""By benchmark, the numbers of the items that the training data matches."""
 
 
 class Task(NamedTuple):

@@ -1,6 +1,6 @@
 """Settings of benchmarks, scoring and decontamination."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -18,6 +18,17 @@ class BenchmarkSettings(Settings):
     """False keeps the benchmark out of the corpus without scoring it, unless a suite has it."""
 
 
+class SafetySettings(Settings):
+    judge: str = Field(min_length=1)
+    """A Hub id or folder: a text classifier, or a chat model that answers "safe" or "unsafe"."""
+    prompts: Location | None = None
+    """By default the Hub's copy of the set that has this table's name."""
+    column: str | None = None
+    unsafe_labels: tuple[str, ...] = Field(("unsafe",), min_length=1)
+    max_tokens: int = Field(256, ge=1)
+    """The longest answer."""
+
+
 class EvaluationSettings(Settings):
     suites: tuple[Suite, ...] = ()
     checkpoints: Suite | None = None
@@ -32,7 +43,23 @@ class EvaluationSettings(Settings):
     """Programs drawn for each problem, from which pass@10 is estimated."""
     code_seconds: int = Field(10, ge=1)
     code_memory_mb: int = Field(2048, ge=64)
+    safety: dict[Annotated[str, Field(pattern=r"^\w+$")], SafetySettings] = Field(
+        default_factory=dict
+    )
 
 
 class DecontaminationSettings(Settings):
-    pass
+    enabled: bool = True
+    action: Literal["drop", "flag"] = "drop"
+    """Flagged documents are reported either way."""
+    suites: tuple[Suite, ...] = ()
+    """Kept out of the corpus too, though the recipe does not score them."""
+    min_hits: int = Field(3, ge=1)
+    min_share: float = Field(0.001, ge=0, le=1)
+    """A document is flagged when this many of its distinct 13-grams, and this share, are hits."""
+    whole_items: bool = True
+    """Also flags a document that holds a whole item. The paper does not."""
+    number_runs: bool = False
+    """Counts 13-grams that are nearly all numbers, as the paper does. Calendars hold them."""
+    subtract_train: bool = False
+    """Leaves out of the index the 13-grams of each benchmark's `train` split."""

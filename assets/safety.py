@@ -1,0 +1,30 @@
+"""How often the model's answers to a set of prompts are judged unsafe."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from commonpile.assets.step import Step
+from commonpile.engine.build import Build
+from commonpile.recipe.recipe import Recipe
+from commonpile.recipe.settings import Location
+from commonpile.store.manifest import Result
+
+
+def steps(recipe: Recipe) -> Iterator[Step]:
+    for name, settings in recipe.evaluation.safety.items():
+        folder = recipe.folder / settings.judge
+        judge = Location(folder.absolute()) if folder.is_dir() else settings.judge
+        yield Step(
+            f"safety/{name}",
+            "training",
+            "The share of prompts whose answer the judge finds unsafe, with a 95% interval.",
+            partial(_score, recipe, name, judge),
+            deps=["model"],
+            settings={**dict(settings), "judge": judge, "limit": recipe.evaluation.limit},
+        )
+
+
+def _score(recipe: Recipe, name: str, judge: str, build: Build) -> Result:
+    from commonpile.evaluation.safety import score_safety
+
+    return score_safety(build.store, build.input("model"), name, judge, recipe.evaluation)

@@ -1,0 +1,91 @@
+"""All benchmarks' 13-grams and whole items, as flat arrays."""
+
+import io
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from commonpile.decontamination.forms import KEY_LENGTHS, WHOLE_WORDS, forms_of
+from commonpile.decontamination.grams import GRAM, grams_of
+from commonpile.decontamination.items import Item
+from commonpile.decontamination.scanning import Forms, Lookup, lookup_of
+from commonpile.decontamination.streams import powers
+from commonpile.errors import CommonpileError
+from commonpile.store.store import Store
+
+
+class Index(NamedTuple):
+    """Items are numbered through all benchmarks, in order."""
+
+    grams: Lookup
+    numbers: NDArray[np.bool_]
+    """Which grams are mostly numbers."""
+    owners: NDArray[np.uint32]
+    """Two rows, sorted: a gram's position, and an item that has it."""
+    forms: Forms
+
+    @classmethod
+    def of(
+        cls,
+        benchmarks: Mapping[str, Sequence[Item]],
+        train: Mapping[str, Sequence[Item]],
+        whole_items: bool,
+    ) -> "Index":
+        tables, forms, first = [], [], 0
+        for name, items in benchmarks.items():
+            grams = grams_of([item.text for item in items])
+            if name in train:
+                grams = grams.join(grams_of([item.text for item in train[name]]), "gram", "anti")
+            own = [(first + item, parts) for item, parts in forms_of(items)] if whole_items else []
+            if grams.is_empty() and not own:
+                raise CommonpileError(
+                    f"The index of benchmark {name} is empty: no item has {GRAM} terms"
+                    + (f" or {WHOLE_WORDS} words." if whole_items else ". Set `whole_items`.")
+                    + f" Check that `benchmarks.{name}.path` holds the items' text."
+                )
+            tables.append(grams.with_columns(pl.col("item") + first))
+            forms += own
+            first += len(items)
+        grams = pl.concat(tables).sort("gram", "item")
+        distinct = grams.filter(pl.col("gram").is_first_distinct())
+        forms.sort(key=lambda form: form[1][0].key)
+        parts = [part for _, form in forms for part in form]
+        lengths = np.array([part.length for part in parts], np.int64)
+        key_lengths = {max(n for n in KEY_LENGTHS if n <= form[0].length) for _, form in forms}
+        return cls(
+            lookup_of(distinct["gram"].to_numpy(writable=True)),
+            distinct["numbers"].to_numpy(writable=True),
+            np.stack([grams["gram"].rle_id(), grams["item"]]).astype(np.uint32),
+            Forms(
+                lookup_of(np.array([form[0].key for _, form in forms], np.uint64)),
+                np.array(sorted(key_lengths), np.int64),
+                np.array([item for item, _ in forms], np.int64),
+                np.cumsum([0, *(len(form) for _, form in forms)]),
+                np.array([part.hash for part in parts], np.uint64),
+                lengths,
+                powers(lengths),
+            ),
+        )
+
+    def save(self, store: Store) -> str:
+        buffer = io.BytesIO()
+        keys, *forms = self.forms
+        np.savez(buffer, self.grams.values, self.numbers, self.owners, keys.values, *forms)  # type: ignore[arg-type]
+        return store.put(buffer.getbuffer(), ".npz")
+
+
+def load_index(store: Store, name: str) -> Index:
+    """Read once in each process."""
+    if not (loaded := _slot(name)):
+        grams, numbers, owners, keys, *forms = np.load(io.BytesIO(store.get(name))).values()
+        loaded.append(Index(lookup_of(grams), numbers, owners, Forms(lookup_of(keys), *forms)))
+    return loaded[0]
+
+
+@lru_cache(maxsize=1)
+def _slot(_name: str) -> list[Index]:
+    return []
