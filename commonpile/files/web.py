@@ -1,5 +1,6 @@
 """Files on a web server: one address, or those that its index pages link to."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,15 +32,26 @@ def files(url: str, downloader: Downloader) -> list[Listed]:
     return [_versioned(file, downloader.head(file.url), downloader) for file in found]
 
 
+def entries(folder: str, pattern: str, downloader: Downloader, crawled: bool = False) -> list[str]:
+    """The sorted names on an index page that match a regular expression. A folder's ends in /."""
+    links = _links_below(folder, downloader, crawled)
+    names = (unquote(link).removeprefix(unquote(folder)) for link in links)
+    return sorted({name for name in names if re.fullmatch(pattern, name)})
+
+
+def _links_below(folder: str, downloader: Downloader, crawled: bool = False) -> list[str]:
+    index = downloader.get(folder, crawled=crawled).text.encode()
+    page = etree.HTML(index, etree.HTMLParser(encoding="utf-8"))
+    hrefs = [] if page is None else page.xpath("//a/@href")
+    links = {urldefrag(urljoin(folder, href)).url for href in hrefs if "?" not in href}
+    above = unquote(folder)
+    return sorted(x for x in links if unquote(x).startswith(above) and unquote(x) != above)
+
+
 def _walk(folder: str, pattern: str, downloader: Downloader, depth: int) -> Iterator[Listed]:
     if depth == 0:
         raise DownloadError(f"{shown(folder)} is over {MAX_DEPTH} folders deep. Narrow the path.")
-    page = etree.HTML(downloader.get(folder).text.encode(), etree.HTMLParser(encoding="utf-8"))
-    hrefs = [] if page is None else page.xpath("//a/@href")
-    above = unquote(folder)
-    for link in sorted({urldefrag(urljoin(folder, href)).url for href in hrefs if "?" not in href}):
-        if not unquote(link).startswith(above) or unquote(link) == above:
-            continue
+    for link in _links_below(folder, downloader):
         name = unquote(urlsplit(link).path)
         if not link.endswith("/"):
             yield Listed(name, link)

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from xopen import xopen
 
+from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.reader import Record, UnreadableRecordError
 
 
 def line_records(name: str, path: Path) -> Iterator[Record]:
     """Each line that is not blank, as bytes. `json_object` parses it later, in parallel."""
-    with xopen(path, "rb", threads=0) as lines:
+    with open_bounded(path) as lines:
         for number, line in enumerate(lines, 1):
             if not line.isspace():
                 yield Record(name, number, len(line), line.removeprefix(BOM_UTF8))

@@ -3,7 +3,7 @@
 import codecs
 from pathlib import Path
 
-from xopen import xopen
+from commonpile.sources.formats.expansion import open_bounded
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
@@ -22,5 +22,5 @@ def decode_text(content: bytes) -> str:
 
 def read_bytes(path: Path) -> bytes:
     """A whole file, decompressed."""
-    with xopen(path, "rb", threads=0) as stream:
+    with open_bounded(path) as stream:
         return stream.read()

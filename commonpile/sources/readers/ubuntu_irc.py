@@ -44,13 +44,15 @@ class UbuntuIrc(Reader):
     """The first day to fetch."""
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
+        from commonpile.files.web import entries
+
         site, since = self.site.rstrip("/") + "/", self.since.replace("-", "/") + "/"
         days = [""]
         for pattern in (r"\d{4}/", r"\d\d/", r"\d\d/"):
             days = [
                 folder + entry
                 for folder in days
-                for entry in _index(downloader, site + folder, pattern)
+                for entry in entries(site + folder, pattern, downloader, crawled=True)
                 if folder + entry >= since[: len(folder + entry)]
             ]
         if not days:
@@ -58,7 +60,7 @@ class UbuntuIrc(Reader):
                 f"{site} has no logs since {self.since}. Check `site` and `since`."
             )
         for day in days[:-1]:  # the newest is still being written
-            for name in _index(downloader, site + day, r"#[^/]+\.txt"):
+            for name in entries(site + day, r"#[^/]+\.txt", downloader, crawled=True):
                 yield RemoteFile(day + name, site + day + quote(name), revision=day, crawled=True)
 
     def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
@@ -94,8 +96,3 @@ class UbuntuIrc(Reader):
             created=day,
             metadata={"channel": channel} if channel else {},
         )
-
-
-def _index(downloader: "Downloader", url: str, pattern: str) -> list[str]:
-    links = re.findall(r'(?i)href="(?:\./)?([^"]+)"', downloader.get(url, crawled=True).text)
-    return sorted({name for name in map(unquote, links) if re.fullmatch(pattern, name)})

@@ -107,11 +107,12 @@ class Wikimedia(Reader):
 
     def _newest_finished(self, downloader: "Downloader", folder: str) -> list[RemoteFile]:
         from commonpile.files.failures import GoneError
+        from commonpile.files.web import entries
 
         if self.date:
             dates = [self.date]
         else:
-            dates = re.findall(r'href="(\d{8})/"', downloader.get(folder).text)
+            dates = [name.rstrip("/") for name in entries(folder, r"\d{8}/", downloader)]
         for date in sorted(dates, reverse=True):
             with suppress(GoneError):
                 status = downloader.get(f"{folder}{date}/dumpstatus.json").json()

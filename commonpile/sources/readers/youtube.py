@@ -57,6 +57,7 @@ class Speech:
 
 class Youtube(Reader):
     expects: ClassVar[str] = "yt-dlp's files: *.info.json, with audio or captions (*.vtt, *.srt)"
+    max_seconds: ClassVar[float | None] = None  # transcribing takes as long as the recording
 
     channels: Location | None = None
     """One channel id or channel URL a line."""
