@@ -1,0 +1,49 @@
+"""The report, which follows everything else."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from commonpile.assets import benchmarks, safety
+from commonpile.assets.step import Step
+from commonpile.digests import digest
+from commonpile.engine.build import Build
+from commonpile.recipe.recipe import Recipe
+from commonpile.rights.takedowns import Register
+from commonpile.store.manifest import Result
+from commonpile.store.store import Store
+
+
+def steps(recipe: Recipe) -> Iterator[Step]:
+    scores = [step.asset for module in (benchmarks, safety) for step in module.steps(recipe)]
+    corpora = [f"corpus/{source}" for source in recipe.sources]
+    private = [name for name, source in recipe.sources.items() if source.private]
+    yield Step(
+        "report",
+        "report",
+        "One self-contained HTML page about the corpus, the mixture and the model.",
+        partial(_write, private),
+        deps=[
+            *corpora,
+            "mixture",
+            "evaluation",
+            *scores,
+            *(["ablations"] if recipe.ablations else []),
+        ],
+        settings={"private": private},
+        observe=_takedowns,
+    )
+
+
+def _takedowns(store: Store) -> list[tuple[str, str]]:
+    """With their states, since a purge deletes the page even if no verdict changes."""
+    return [(entry.id, entry.state) for entry in Register(store).entries()]
+
+
+def _write(private: list[str], build: Build) -> Result:
+    from commonpile.report.page import write_report
+
+    # Its excerpts must not become an object, where a purge would not find them.
+    path = build.store.local_folder("report") / "index.html"
+    sections = write_report(build.store, path, private)
+    version = digest(private, [parent.version for parent in build.parents.values()])
+    return Result(version, summary={"sections": sections}, notes={"path": str(path)})

@@ -1,0 +1,148 @@
+"""Each filter's values, with its threshold and documents from either side of it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import polars as pl
+
+from commonpile.audit.examples import excerpt
+from commonpile.corpus.chain import LICENSED
+from commonpile.corpus.filtering import counts_of
+from commonpile.filters.pii import redact
+from commonpile.quantities import percent, short_number
+from commonpile.report.blocks import Block, Note, Quote, Section, Switch
+from commonpile.report.charts import DROPPED, bars
+from commonpile.report.histogram import histogram
+from commonpile.report.sources import BuiltSource
+from commonpile.store.manifest import Json
+
+OTHER_RULES = 6
+QUOTES_A_SIDE = 2
+QUOTED_SHARDS = 6
+
+
+class Scale(NamedTuple):
+    measure: str = "value"
+    thresholds: tuple[str, ...] = ("threshold",)
+    """The options that are limits on this scale."""
+    reasons: tuple[str, ...] | None = None
+    """In a filter of several rules, the drops whose value is on this scale."""
+    logarithmic: bool = False
+
+
+SCALES = {
+    "Boilerplate": Scale("bytes removed", logarithmic=True),
+    "C4": Scale("marks found"),
+    "Code": Scale("letters per token", ("min_letters_per_token",), ("too few letters per token",)),
+    "Educational": Scale("educational score"),
+    "Gopher": Scale("words", ("min_words", "max_words"), ("too few words", "too many words"), True),
+    "Language": Scale("probability of a wanted language"),
+    "Length": Scale("characters", ("min_chars",), ("too few characters",), True),
+    "Likelihood": Scale("mean log2 probability of a word"),
+    "Metadata": Scale("1 if the value is listed"),
+    "Pii": Scale("replacements", logarithmic=True),
+    "Quality": Scale("quality score"),
+    "Reflow": Scale("bytes removed", logarithmic=True),
+    "Toxicity": Scale("sentences removed", (), logarithmic=True),
+}
+
+
+class Panel(NamedTuple):
+    dropped: int
+    blocks: list[Block]
+
+
+def filters_section(panels: Mapping[str, Mapping[str, Panel]]) -> Section:
+    """`panels` are by source and stage. Each filter opens on the source where it drops most."""
+    by_stage: dict[str, dict[str, Panel]] = defaultdict(dict)
+    for source, stages in panels.items():
+        for stage, panel in stages.items():
+            by_stage[stage][source] = panel
+    return Section(
+        "Filters",
+        "What each filter measured, and the documents nearest to its threshold on either side.",
+        [
+            Switch(stage, {n: of[n].blocks for n in sorted(of, key=lambda n: -of[n].dropped)})
+            for stage, of in by_stage.items()
+        ],
+    )
+
+
+def panels_of(source: BuiltSource, ledger: pl.DataFrame) -> dict[str, Panel]:
+    stages = {
+        stage: _Stage(stage, settings, ledger)
+        for stage, settings in source.settings.items()
+        if stage != LICENSED
+    }
+    # Examples come from a few shards, or a large source would have to be read all over.
+    closest = [shard for stage in stages.values() for shard in stage.nearest_drops()["shard"][:1]]
+    others = ledger["shard"].drop_nulls().unique().sort()[:QUOTED_SHARDS]
+    shards = list(dict.fromkeys([*closest, *others]))[: max(QUOTED_SHARDS, len(closest))]
+    examples = {name: stage.examples(shards) for name, stage in stages.items()}
+    wanted = [id for rows in examples.values() for id in rows["id"]]
+    quotable = source.quotable(ledger.filter(pl.col("id").is_in(wanted)))
+    texts = dict(zip(quotable["id"], excerpt(quotable["text"]), strict=True))
+    return {
+        name: Panel(
+            stage.judged["dropped"].sum(),
+            [*stage.summary(source.private), *_quotes(examples[name], texts)],
+        )
+        for name, stage in stages.items()
+        if stage.judged.height
+    }
+
+
+class _Stage:
+    def __init__(self, name: str, settings: Json, ledger: pl.DataFrame) -> None:
+        self.scale = SCALES.get(settings["filter"], Scale())
+        limits = (settings["options"].get(option) for option in self.scale.thresholds)
+        self.thresholds = [limit for limit in limits if isinstance(limit, int | float)]
+        dropped, value = pl.col("stage").eq_missing(name), pl.col(f"value:{name}")
+        on_scale = value.is_finite().fill_null(False)
+        if self.scale.reasons:
+            on_scale &= ~dropped | pl.col("reason").is_in(self.scale.reasons)
+        self.judged = ledger.filter(dropped | value.is_not_null()).select(
+            "id",
+            "shard",
+            "reason",
+            value=value,
+            dropped=dropped,
+            kept=pl.col("stage").is_null(),
+            on_scale=on_scale,
+        )
+
+    def nearest_drops(self) -> pl.DataFrame:
+        return self._nearest(self.judged.filter("dropped"))
+
+    def examples(self, shards: list[int]) -> pl.DataFrame:
+        near = self._nearest(self.judged.filter(pl.col("shard").is_in(shards)))
+        return pl.concat([near.filter(side).head(QUOTES_A_SIDE) for side in ("dropped", "kept")])
+
+    def _nearest(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Without a threshold, those that the filter changed most."""
+        value = pl.col("value")
+        distance = (value - self.thresholds[0]).abs() if self.thresholds else -value
+        return rows.sort(~pl.col("on_scale"), distance, "id", nulls_last=True)
+
+    def summary(self, private: bool) -> Iterator[Block]:
+        plotted, dropped = self.judged.filter("on_scale"), int(self.judged["dropped"].sum())
+        if plotted.height:
+            yield histogram(plotted, self.scale.measure, self.thresholds, self.scale.logarithmic)
+        text = f"Dropped {dropped:,} of {self.judged.height:,}"
+        text += f" ({percent(dropped / self.judged.height)})" if dropped else ""
+        text += ". This source is private, so none is quoted." if private else "."
+        others = counts_of(
+            self.judged.filter("dropped", ~pl.col("on_scale"))["reason"], OTHER_RULES
+        )
+        yield Note(f"{text} These rules have measures of their own:" if others else text)
+        if others:
+            yield bars("", others, [f"{count:,}" for count in others.values()], DROPPED)
+
+
+def _quotes(examples: pl.DataFrame, texts: Mapping[str, str]) -> Iterator[Quote]:
+    for row, shown_id in zip(examples.to_dicts(), redact(examples["id"]), strict=True):
+        if row["id"] in texts:
+            verdict = row["reason"] if row["dropped"] else "kept"
+            value = "" if row["value"] is None else f" at {short_number(row['value'])}"
+            yield Quote(verdict + value, shown_id[:120], texts[row["id"]], row["dropped"])

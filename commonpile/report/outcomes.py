@@ -1,0 +1,40 @@
+"""Shrinks a source's ledger to the counts that the corpus's sections are drawn from."""
+
+import polars as pl
+
+from commonpile.corpus.filtering import READING
+from commonpile.filters.pii import redact
+from commonpile.report.sources import BuiltSource
+
+KEPT_STAGE, QUARANTINED = "kept", "quarantined"
+REASON_CHARACTERS = 120
+
+
+def outcomes_of(source: BuiltSource, ledger: pl.DataFrame) -> pl.DataFrame:
+    """`documents`, `read` bytes and bytes `left`, by stage, reason, licence, tier and partner."""
+    kept, stage, reason = pl.col("stage").is_null(), pl.col("stage"), pl.col("reason")
+    if source.private:  # what follows a colon can come from the record
+        reason = reason.str.replace(r"(?s):.*", "")
+    counts = ledger.group_by(
+        "partner_source",
+        stage=pl.when("quarantined")
+        .then(pl.lit(QUARANTINED))
+        .otherwise(stage.replace(READING, "reading").fill_null(KEPT_STAGE)),
+        # A parser's message can quote the record.
+        reason=pl.when("quarantined").then(pl.lit("unreadable")).otherwise(reason),
+        license=pl.when(kept).then("license"),
+        tier=pl.when(kept).then("tier"),
+    ).agg(
+        documents=pl.len().cast(pl.Int64),
+        read=pl.col("raw_bytes").cast(pl.Int64).sum(),
+        left=pl.col("bytes").cast(pl.Int64).filter(kept).sum(),
+    )
+    return counts.with_columns(
+        reason=redact(counts["reason"]).str.head(REASON_CHARACTERS), source=pl.lit(source.name)
+    )
+
+
+def totals(outcomes: pl.DataFrame, *keys: str, by: str = "documents") -> pl.DataFrame:
+    """The largest first."""
+    summed = outcomes.group_by(keys).agg(pl.col("documents", "read", "left").sum())
+    return summed.sort(by, *keys, descending=[True, *(False for _ in keys)])

@@ -1,0 +1,128 @@
+"""Puts the sections together as one page that needs no network."""
+
+import base64
+import hashlib
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+import jinja2
+import polars as pl
+
+from commonpile.audit.catalog import recorded_recipe
+from commonpile.decontamination.benchmarks import kept_out
+from commonpile.evaluation.suites import suites_of
+from commonpile.files.atomic import replacing
+from commonpile.quantities import percent, short_bytes, short_count
+from commonpile.recipe.recipe import Recipe
+from commonpile.report.blocks import Section
+from commonpile.report.duplicates import duplicates_section
+from commonpile.report.filters import filters_section, panels_of
+from commonpile.report.flow import flow_section
+from commonpile.report.leaks import leaks_section
+from commonpile.report.outcomes import KEPT_STAGE, outcomes_of
+from commonpile.report.results import results_section
+from commonpile.report.rights import rights_section
+from commonpile.report.sources import built_sources
+from commonpile.report.training import Built, mixture_section, training_section
+from commonpile.store.store import Store
+
+TEMPLATES = Path(__file__).parent / "templates"
+
+
+def write_report(store: Store, path: Path, also_private: Collection[str] = ()) -> list[str]:
+    """Returns the titles of the sections that have something to show."""
+    recipe = recorded_recipe(store)
+    private = {*also_private, *(name for name, source in recipe.sources.items() if source.private)}
+    sources = {source.name: source for source in built_sources(store, private)}
+    built = _built_after_the_corpus(store, recipe)
+    counts, panels = [], {}
+    for name, source in sources.items():
+        ledger = source.ledger()  # one at a time, to bound the memory
+        counts.append(outcomes_of(source, ledger))
+        panels[name] = panels_of(source, ledger)
+    outcomes = pl.concat(counts) if counts else pl.DataFrame()
+
+    sections = []
+    if outcomes.height:
+        sections = [
+            flow_section(outcomes, recipe),
+            rights_section(outcomes, list(sources.values())),
+            duplicates_section(outcomes),
+            filters_section(panels),
+            leaks_section(store, built.get("decontamination"), sources),
+        ]
+    sections += [mixture_section(built), training_section(built), results_section(store, built)]
+    sections = [section for section in sections if section.blocks]
+    remarks = {
+        "Not filtered yet": [name for name in recipe.sources if name not in sources],
+        "Filtered but not yet deduplicated": [n for n, s in sources.items() if not s.snapshot],
+    }
+    page = _render(sections, dict(_headlines(outcomes, built)), remarks)
+    with replacing(path) as partial:
+        partial.write_text(page, encoding="utf-8")
+    return [section.title for section in sections]
+
+
+def _built_after_the_corpus(store: Store, recipe: Recipe) -> Built:
+    """Only the recipe's own assets, since those of earlier recipes stay in the store."""
+    probed = recipe.sources if recipe.mixture.needs_probes else ()
+    optional = {
+        "decontamination": kept_out(recipe),
+        "benchmark_scores": suites_of(recipe) or recipe.evaluation.checkpoints,
+        "ablations": recipe.ablations,
+    }
+    assets = [
+        *("mixture", "pretrain", "cooldown", "evaluation"),
+        *(asset for asset, wanted in optional.items() if wanted),
+        *(f"{kind}/{source}" for kind in ("probe", "probe_eval") for source in probed),
+        *(f"ablation/{name}" for name in recipe.ablations),
+        *(f"safety/{name}" for name in recipe.evaluation.safety),
+    ]
+    return {asset: manifest for asset in assets if (manifest := store.manifest(asset))}
+
+
+def _headlines(outcomes: pl.DataFrame, built: Built) -> Iterator[tuple[str, tuple[str, str]]]:
+    if outcomes.height:
+        kept = outcomes.filter(stage=KEPT_STAGE)
+        documents, read = int(kept["documents"].sum()), int(outcomes["documents"].sum())
+        share = f"{percent(documents / read)} of {read:,} read"
+        yield "Documents kept", (f"{documents:,}", share)
+        size = f"of {short_bytes(outcomes['read'].sum())} read"
+        yield "Text kept", (short_bytes(kept["left"].sum()), size)
+        licences = f"licences: {kept['license'].n_unique():,}"
+        yield "Sources", (f"{outcomes['source'].n_unique():,}", licences)
+    if runs := [built[name].summary for name in ("pretrain", "cooldown") if name in built]:
+        tokens = short_count(sum(run.get("tokens", 0) for run in runs))
+        yield "Tokens trained", (tokens, f"{short_count(runs[0]['parameters'])} parameters")
+    if "bits_per_byte_after" in (
+        scores := built["evaluation"].summary if "evaluation" in built else {}
+    ):
+        before = f"{scores['bits_per_byte_before']:.2f} before training"
+        yield "Bits per byte", (f"{scores['bits_per_byte_after']:.2f}", before)
+
+
+def _render(
+    sections: list[Section],
+    headlines: Mapping[str, tuple[str, str]],
+    remarks: Mapping[str, list[str]],
+) -> str:
+    from plotly.offline import get_plotlyjs
+
+    own = (TEMPLATES / "charts.js.jinja").read_text("utf-8")
+    scripts = [get_plotlyjs(), own] if sections else []
+    hashes = (base64.b64encode(hashlib.sha256(each.encode()).digest()).decode() for each in scripts)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("page.html").render(
+        sections=sections,
+        headlines=headlines,
+        remarks=remarks,
+        scripts=scripts,
+        trusted=" ".join(f"'sha256-{each}'" for each in hashes) or "'none'",
+    )

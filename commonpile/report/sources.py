@@ -1,0 +1,75 @@
+"""Each source as far as it has been built, and the rules for quoting it."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from commonpile.audit.catalog import source_names
+from commonpile.audit.snapshot import Snapshot, read_ledger, snapshots
+from commonpile.corpus.chain import LICENSED
+from commonpile.corpus.filtering import READING
+from commonpile.rights.takedowns import Register, Removals
+from commonpile.store.lineage import lineage
+from commonpile.store.manifest import Json, Manifest
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table
+
+
+@dataclass(frozen=True)
+class BuiltSource:
+    store: Store
+    name: str
+    filtered: Manifest
+    snapshot: Snapshot | None
+    """None until the passes over all sources have run."""
+    private: bool
+    removals: Removals
+
+    @property
+    def settings(self) -> dict[str, Json]:
+        """Of the gate and each filter, as they were when the source was filtered."""
+        return dict(self.filtered.settings)
+
+    def ledger(self, rows: pl.Expr | None = None) -> pl.DataFrame:
+        if self.snapshot:
+            return self.snapshot.ledger(rows)
+        ledger = read_ledger(self.store, self.store.content(self.filtered), rows)
+        return ledger.with_columns(partner_source=pl.lit(None, pl.String))
+
+    def quotable(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Those rows of the ledger that may be shown, with their `text`, not yet redacted.
+
+        Nothing is quoted of a private source, of a document without rights, or of one that has
+        been taken down, however recently.
+        """
+        barred = pl.col("stage").is_in([READING, LICENSED, "takedowns"]).fill_null(False)
+        rows = rows.clear() if self.private else rows.filter(~barred)
+        content = self.store.content(self.filtered)
+        parts = [rows.clear().with_columns(text=pl.lit(None, pl.String))]
+        for part in rows.partition_by("shard"):
+            shard, places = part["shard"][0], part["row"]
+            raw, filtered = (
+                get_table(self.store, content[kind][shard], ["text"])["text"].gather(places)
+                for kind in ("raw_shards", "shards")
+            )
+            removed = self.removals.removed(self.name, part.with_columns(text=raw))
+            part = part.with_columns(text=filtered.fill_null(raw))
+            parts.append(part.filter(~removed & ~self.removals.removed(self.name, part)))
+        return pl.concat(parts).filter(pl.col("text") != "")
+
+
+def built_sources(store: Store, private: Collection[str]) -> Iterator[BuiltSource]:
+    finished = {snapshot.source: snapshot for snapshot in snapshots(store)}
+    ancestors = lineage(store, (snapshot.manifest for snapshot in finished.values()))
+    by_content = {(manifest.asset, manifest.content): manifest for manifest in ancestors}
+    removals = Register(store).removals()
+    for name in source_names(store):
+        asset, snapshot = f"{name}/filtered", finished.get(name)
+        filtered = (
+            by_content[asset, snapshot.passes["sources"][name]]
+            if snapshot
+            else store.manifest(asset)
+        )
+        if filtered:
+            yield BuiltSource(store, name, filtered, snapshot, name in private, removals)
