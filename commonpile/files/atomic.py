@@ -1,20 +1,27 @@
 """Files that appear whole or not at all."""
 
+import errno
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write. It takes the place of `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        advice = "Make room and run again: finished work is kept"
+        raise OSError(error.errno, f"{error.strerror} for {path}. {advice}.") from None
     finally:
         partial.unlink(missing_ok=True)

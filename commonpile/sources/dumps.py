@@ -1,6 +1,7 @@
 """Lists a source's dumps and their checksums."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from commonpile.engine.build import Build
 from commonpile.errors import CommonpileError
 from commonpile.files.checksums import sha256_of, stamp_of
 from commonpile.recipe.sources import SourceSettings
+from commonpile.sources.disk_space import require_room
 from commonpile.sources.local_files import files_at
 from commonpile.sources.reader import Dump, Reader, RemoteFile
 from commonpile.store.manifest import Result
@@ -102,11 +104,19 @@ def checksums(build: Build, source: str, listing: Listing) -> dict[str, tuple[st
                 room = HASHED_TOGETHER_BYTES
             groups[-1][name] = file
             room -= file.stat().st_size if isinstance(file, Path) else room
+    _require_room_for_downloads(build.store, source, [f for g in groups for f in g.values()])
     for measured in build.engine.map(partial(_measure, build.store, source), groups, source):
         memo |= {name: [stamps[name], *found] for name, found in measured.items()}
     if groups:
         build.store.write_json(memo_name, memo)
     return {name: (memo[name][1], memo[name][2]) for name in stamps if name in memo}
+
+
+def _require_room_for_downloads(store: Store, source: str, files: Sequence[DumpFile]) -> None:
+    if size := sum(file.size or 0 for file in files if isinstance(file, RemoteFile)):
+        folder = store.local_folder(f"dumps/{source}")
+        fetched = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        require_room(folder, size - fetched, f"Downloading {source}")
 
 
 def _measure(
@@ -121,14 +131,26 @@ def _measure(
     return measured
 
 
+def warn_of(names: Sequence[str], what: str) -> None:
+    if names:
+        logging.getLogger(__name__).warning("%d %s: %s", len(names), what, ", ".join(names[:5]))
+
+
 def list_dumps(build: Build, source: Source) -> Result:
     listing = source.listing(build.store)
     files = checksums(build, source.name, listing)
+    absent = (file for name, file in listing.files.items() if name not in files)
+    if dead := [file for file in absent if isinstance(file, RemoteFile) and file.expendable]:
+        from commonpile.sources.remote_files import refuse_dead_links
+
+        refuse_dead_links(dead, listing.dumps, source.settings.max_quarantined)
     dumps = [
         {"files": [name for name in dump.files if name in files], "edition": dump.edition}
         for dump in listing.dumps
         if dump.files[0] in files
     ]
+    empty = [name for name, (_, size) in files.items() if not size]
+    warn_of(empty, f"files of {source.name} are empty (fetch them again, or remove them)")
     summary = {
         "dumps": len(dumps),
         "bytes": sum(size for _, size in files.values()),
@@ -136,5 +158,6 @@ def list_dumps(build: Build, source: Source) -> Result:
         "unavailable_files": len(listing.files) - len(files),
         "ignored_files": len(listing.ignored),
         "ignored_examples": listing.ignored[:10],
+        "empty_files": len(empty),
     }
     return Result(digest(files, dumps), {"files": files, "dumps": dumps}, summary)

@@ -11,7 +11,8 @@ from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.recipe.loading import recipe_from_table
 from commonpile.recipe.recipe import Recipe
-from commonpile.rights.gate import Gate
+from commonpile.rights.gate import gate_of
+from commonpile.sources.dumps import warn_of
 from commonpile.sources.local_files import files_at
 from commonpile.sources.pieces import pieces_of, records_of
 from commonpile.sources.registry import reader_class, reader_of
@@ -24,12 +25,11 @@ def extract(
     recipe: Recipe, source: str, paths: Sequence[str], engine: Engine
 ) -> Iterator[pl.DataFrame]:
     """Batches of rows, with `admitted` and `reason`. A reader's name stands for a source."""
-    gate = Gate(allow=recipe.licenses.allow)
-    if source in recipe.sources:
-        gate = Gate(allow=recipe.licenses.allow, grant=recipe.sources[source].license)
-    else:
+    if source not in recipe.sources:
         reader_class(source)
-        recipe = recipe_from_table({"sources": {source: {"reader": source}}}, Path.cwd())
+        alone = recipe_from_table({"sources": {source: {"reader": source}}}, Path.cwd())
+        recipe = recipe.model_copy(update={"sources": alone.sources})
+    gate = gate_of(recipe, source)
     local = recipe.sources[source].model_copy(update={"origin": None})
     reader = reader_of(recipe.model_copy(update={"sources": {source: local}}), source)
 
@@ -37,11 +37,14 @@ def extract(
     dumps = [{name: files[name] for name in dump.files} for dump in reader.dumps(list(files))]
     if not dumps:
         raise CommonpileError(f"Nothing to read in {', '.join(paths)}: expected {reader.expects}.")
-    pieces = pieces_of(records_of(reader, dumps), PIECE_BYTES)
+    used = {name: file.stat().st_size for dump in dumps for name, file in dump.items()}
+    warn_of([name for name in files if name not in used], "files are not read")
+    warn_of([name for name, size in used.items() if not size], "files are empty")
+    pieces = pieces_of(records_of(reader, dumps, cores=engine.workers), PIECE_BYTES)
     # Starting processes takes longer than reading a small input.
-    large = sum(file.stat().st_size for file in files.values()) > PIECE_BYTES
+    holds_gil = sum(used.values()) > PIECE_BYTES and reader.needs_processes(used)
     read = partial(read_rows, reader)
-    for rows in engine.map(read, pieces, source, holds_gil=reader.holds_gil and large):
+    for rows in engine.map(read, pieces, source, holds_gil=holds_gil):
         outcome = gate.apply(rows)
         reason = rows["error"].fill_null(outcome["reason"])
         yield rows.with_columns(

@@ -19,6 +19,8 @@ from commonpile.store.manifest import Json, Result
 
 TEXT_BYTES_PER_FILE_BYTE = 4
 WORTH_PROCESSES_BYTES = 1_000_000
+WORKERS_FED_BY_ONE = 4
+"""About how many workers one process that cuts up a dump can keep busy."""
 
 
 @dataclass
@@ -45,14 +47,16 @@ def read_documents(build: Build, source: Source) -> Result:
     writer = ShardWriter(build.store, source, previous)
     bundles = list(_bundles(source, listed, listing.files))
 
-    unread = [bundle for bundle in bundles if build.store.recall(bundle.key) is None]
+    known = build.store.recall_many([bundle.key for bundle in bundles], source.name)
+    unread = [bundle for bundle in bundles if bundle.key not in known]
     size = sum(bundle.size for bundle in unread)
-    holds_gil = source.reader.holds_gil and size > WORTH_PROCESSES_BYTES
+    holds_gil = size > WORTH_PROCESSES_BYTES and source.reader.needs_processes(listing.files)
     task = BundleReader(writer)
+    feedable = min(build.engine.workers, WORKERS_FED_BY_ONE)
     for bundle in unread:
         # A dump that would keep one worker busy long after the others is spread over them all.
-        if 2 * build.engine.workers * bundle.size > size and bundle.size > task.bundle_bytes:
-            pieces = task.pieces(bundle)
+        if 2 * feedable * bundle.size > size and bundle.size > task.bundle_bytes:
+            pieces = task.pieces(bundle, build.engine.workers)
             parts = build.engine.map(task.read_piece, pieces, source.name, holds_gil=holds_gil)
             build.store.remember(bundle.key, {"parts": list(parts)})
     tasks = {bundle.key: bundle for bundle in bundles}
@@ -76,10 +80,10 @@ class BundleReader:
     def read_bundle(self, bundle: Bundle) -> Json:
         return {"parts": [self.read_piece(piece) for piece in self.pieces(bundle)]}
 
-    def pieces(self, bundle: Bundle) -> Iterator[tuple[str, list[Record]]]:
+    def pieces(self, bundle: Bundle, cores: int = 1) -> Iterator[tuple[str, list[Record]]]:
         source, store = self.writer.source, self.writer.store
         dumps = (self._local_files(dump) for dump in bundle.dumps)
-        records = records_of(source.reader, dumps, store.local_folder("scratch"))
+        records = records_of(source.reader, dumps, store.local_folder("scratch"), cores)
         for number, piece in enumerate(pieces_of(records, int(source.settings.shard_mb * 1e6))):
             yield digest(bundle.key, number), piece
 
@@ -119,7 +123,9 @@ def _bundles(source: Source, listed: Json, files: Mapping[str, DumpFile]) -> Ite
     for edition, dumps in groupby(sorted(listed["dumps"], key=edition_of), edition_of):
         bundles = [Bundle(edition)]
         for dump in dumps:
-            size = listed["files"][dump["files"][0]][1]
+            # Side tables are shared, unless one dump is the whole source.
+            own = dump["files"] if len(listed["dumps"]) == 1 else dump["files"][:1]
+            size = sum(listed["files"][name][1] for name in own)
             if bundles[-1].size + size > 4 * target or 2 * size > target:
                 bundles.append(Bundle(edition))
             bundles[-1].dumps.append({name: files[name] for name in dump["files"]})

@@ -7,9 +7,10 @@ import polars as pl
 from commonpile.digests import digest
 from commonpile.errors import CommonpileError
 from commonpile.sources.dumps import Source
+from commonpile.sources.quarantine import forget_failure, record_failure
 from commonpile.store.manifest import Json, Result
 from commonpile.store.store import Store
-from commonpile.store.tables import get_table, put_table
+from commonpile.store.tables import get_table, get_tables, put_table
 from commonpile.text.hashing import set_digest
 
 REPEATED = "repeats a record with the same id and text"
@@ -37,9 +38,10 @@ def settle(
     store: Store, source: Source, parts: Sequence[tuple[str, Json]], previous: Json | None
 ) -> Result:
     """`parts` holds each piece's edition and ShardWriter result."""
+    tables = get_tables(store, [part["listing"] for _, part in parts])
     listings = [
-        get_table(store, part["listing"]).with_columns(edition=pl.lit(edition))
-        for edition, part in parts
+        table.with_columns(edition=pl.lit(edition))
+        for (edition, _), table in zip(parts, tables, strict=True)
     ]
     rows = pl.concat([LISTING_SCHEMA.to_frame(), *listings])
     readable = _one_record_for_each_id(rows.filter(pl.col("error").is_null()))
@@ -51,7 +53,7 @@ def settle(
         .sort("file", "position", "id")
     )
     quarantined = set_aside.filter("quarantined")
-    _refuse_too_many(source, quarantined, read=live.height + set_aside.height)
+    _refuse_too_many(store, source, quarantined, read=live.height + set_aside.height)
 
     in_use = set(live["shard"].unique())
     named = dict.fromkeys(shard for _, part in parts for shard in part["shards"])
@@ -92,15 +94,18 @@ def _one_record_for_each_id(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(error=pl.when(~pl.col("id").is_first_distinct()).then(reason))
 
 
-def _refuse_too_many(source: Source, quarantined: pl.DataFrame, read: int) -> None:
+def _refuse_too_many(store: Store, source: Source, quarantined: pl.DataFrame, read: int) -> None:
     tolerated = max(source.settings.max_quarantined * read, min(ALWAYS_TOLERATED, read - 1))
     if quarantined.height <= tolerated:
+        forget_failure(store, source.name)
         return
+    record_failure(store, source.name, quarantined)
     raise CommonpileError(
         f"Source {source.name}: {quarantined.height:,} of {read:,} records cannot be used.\n  "
         + "\n  ".join(_described(quarantined))
         + f"\nThe files should be {source.reader.expects}. Mend them, name their fields in the "
         'source\'s `fields` (id = "" names documents by their text), or raise `max_quarantined`.'
+        " `commonpile quarantine` lists the records."
     )
 
 

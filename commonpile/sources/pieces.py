@@ -1,29 +1,40 @@
 """Cuts a stream of dumps into the lists of records that become shards."""
 
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from commonpile.errors import CommonpileError
-from commonpile.sources.reader import Reader, Record
+from commonpile.sources.reader import Reader, Record, is_no_fault_of_the_input
 
 MAX_RECORDS = 30_000
 
 
 def records_of(
-    reader: Reader, dumps: Iterable[Mapping[str, Path]], scratch: Path | None = None
+    reader: Reader, dumps: Iterable[Mapping[str, Path]], scratch: Path | None = None, cores: int = 1
 ) -> Iterator[Record]:
-    for files in dumps:
-        try:
-            with TemporaryDirectory(dir=scratch) as folder:
-                yield from reader.records(files, Path(folder))
-        except (CommonpileError, ImportError, MemoryError):
+    with TemporaryDirectory(dir=scratch) as temporary:
+        folder = Path(temporary)
+        for files in dumps:
+            yield from _records_in(reader, files, folder, cores)
+            if any(folder.iterdir()):  # a folder for each dump would cost more than a small one
+                shutil.rmtree(folder)
+                folder.mkdir()
+
+
+def _records_in(
+    reader: Reader, files: Mapping[str, Path], scratch: Path, cores: int
+) -> Iterator[Record]:
+    try:
+        yield from reader.records_on(cores, files, scratch)
+    except Exception as error:
+        if is_no_fault_of_the_input(error):
             raise
-        except Exception as error:
-            raise CommonpileError(
-                f"Cannot read {next(iter(files.values()))}: {error or type(error).__name__}. "
-                f"It should be {reader.expects}. Fetch it again if it is damaged or cut short."
-            ) from error
+        raise CommonpileError(
+            f"Cannot read {next(iter(files.values()))}: {str(error) or type(error).__name__}. "
+            f"It should be {reader.expects}. Fetch it again if it is damaged or cut short."
+        ) from error
 
 
 def pieces_of(records: Iterable[Record], shard_bytes: int) -> Iterator[list[Record]]:

@@ -1,5 +1,6 @@
 """The source interface: list what upstream has, group files into dumps, and read them."""
 
+import errno
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError
+from commonpile.files.atomic import NO_ROOM
 from commonpile.recipe.settings import Settings
 
 if TYPE_CHECKING:
@@ -30,6 +32,10 @@ class RemoteFile:
     """Anything that changes when the content does: an ETag, a commit, a date."""
     crawled: bool = False
     """A page of a web site, so that robots.txt applies."""
+    content: bytes | None = None
+    """The file itself, if listing had to fetch it. It is saved, and not asked for again."""
+    expendable: bool = False
+    """One of so many that, if its link is dead, it is counted and left out."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,15 @@ class UnreadableRecordError(Exception):
     """Quarantines one record, with this message as the reason."""
 
 
+def is_no_fault_of_the_input(error: Exception) -> bool:
+    """Such an error stops the run as it is. Blamed on a record, it would lose that for good."""
+    return (
+        isinstance(error, CommonpileError | ImportError | MemoryError)
+        or getattr(error, "errno", None) in (*NO_ROOM, errno.EMFILE, errno.ENOMEM)
+        or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
+    )
+
+
 class Reader(Settings):
     """Reads one source or format. Its fields are its options in the recipe.
 
@@ -69,6 +84,12 @@ class Reader(Settings):
     expects: ClassVar[str]
     """The files it reads, in words, for the message shown when a path holds none."""
     holds_gil: ClassVar[bool] = True
+    max_seconds: ClassVar[float | None] = 120
+    """Processor time for one document, past which its record is quarantined."""
+
+    def needs_processes(self, names: Iterable[str]) -> bool:
+        """Whether reading these files is plain Python, which threads would not speed up."""
+        return self.holds_gil
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         """What upstream offers now, leaving out dumps that are still being written."""
@@ -95,6 +116,10 @@ class Reader(Settings):
 
         This part is serial, so costly work belongs in `parse`. Any exception fails the source.
         """
+
+    def records_on(self, cores: int, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        """The same records, from a reader that can share its decoding or join among cores."""
+        return self.records(files, scratch)
 
     @abstractmethod
     def parse(self, record: Record) -> Iterable[Document]:

@@ -1,14 +1,19 @@
 """A reader's output as a table: one row for each document and each unreadable record."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from commonpile.documents import MAX_DOCUMENT_BYTES, Document
-from commonpile.errors import CommonpileError
-from commonpile.sources.reader import Reader, Record, UnreadableRecordError
+from commonpile.sources.reader import (
+    Reader,
+    Record,
+    UnreadableRecordError,
+    is_no_fault_of_the_input,
+)
+from commonpile.sources.watchdog import OutOfTime, Watchdog
 from commonpile.text.hashing import digests
 
 DOCUMENT_SCHEMA = pl.Schema(
@@ -30,11 +35,12 @@ ROW_SCHEMA = pl.Schema(
 
 
 def parse_each(reader: Reader, records: Sequence[Record]) -> pl.DataFrame:
-    rows = [
-        {**row, "file": record.file, "position": record.position}
-        for record in records
-        for row in _rows_of(reader, record)
-    ]
+    with Watchdog(reader.max_seconds) as watchdog:
+        rows = [
+            {**row, "file": record.file, "position": record.position}
+            for record in records
+            for row in _rows_of(reader, record, watchdog)
+        ]
     return pl.from_dicts(rows, ROW_SCHEMA)
 
 
@@ -56,15 +62,24 @@ def read_rows(reader: Reader, records: Sequence[Record]) -> pl.DataFrame:
     )
 
 
-def _rows_of(reader: Reader, record: Record) -> Iterator[dict[str, Any]]:
+def _rows_of(reader: Reader, record: Record, watchdog: Watchdog) -> list[dict[str, Any]]:
+    rows = []
     try:
-        yield from [_row(document) for document in reader.parse(record)]
-    except (CommonpileError, ImportError, MemoryError):
-        raise
-    except UnreadableRecordError as error:
-        yield {"error": str(error)}
+        try:
+            watchdog.start(record)
+            for document in reader.parse(record):
+                rows.append(_row(document))
+                watchdog.start(record)
+        finally:
+            watchdog.stop()
+    except OutOfTime:
+        return [{"error": f"reading it took over the limit of {reader.max_seconds:g} seconds"}]
     except Exception as error:
-        yield {"error": f"{type(error).__name__}: {error}"[:300]}
+        if is_no_fault_of_the_input(error):
+            raise
+        kind = "" if isinstance(error, UnreadableRecordError) else f"{type(error).__name__}: "
+        return [{"error": f"{kind}{error}"[:300].encode(errors="replace").decode()}]
+    return rows
 
 
 def _row(document: Document) -> dict[str, Any]:

@@ -1,75 +1,134 @@
 """Finds a document's fields in flat or Dolma records, as columns."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from commonpile.sources.formats.dates import iso_date
-from commonpile.sources.formats.json_columns import checked_columns
+from commonpile.sources.formats.field_names import Paths, plain_name, top_keys
+from commonpile.sources.formats.json_columns import checked_columns, filled_columns, unusual_keys
+from commonpile.sources.reader import Record
+from commonpile.sources.rows import ROW_SCHEMA
 
-Paths = Mapping[str, Sequence[str]]
-"""For each field, where to look in order: a key, or `key.subkey`."""
+_NO_STRING = pl.lit(None, pl.String)
+_STATES_NOTHING = r"^\s*(\[\s*\]\s*)?$"
 
 
-def document_columns(lines: bytes, paths: Paths) -> pl.DataFrame:
+def block_rows(records: Sequence[Record], paths: Paths) -> pl.DataFrame:
+    """The rows of records whose payloads are Blocks, parsed in one go."""
+    blocks = [record.payload.lines for record in records]
+    rows = _document_columns(b"".join(blocks), paths)
+    first_lines = np.cumsum([0, *(lines.count(b"\n") for lines in blocks[:-1])])
+    line = rows["line"].to_numpy()
+    block = np.searchsorted(first_lines, line, side="right") - 1
+    shift = np.array([record.position for record in records]) - first_lines
+    return rows.with_columns(
+        file=pl.Series([record.file for record in records]).gather(block),
+        position=pl.Series(line + shift[block], dtype=pl.Int64),
+    ).select(ROW_SCHEMA.names())
+
+
+def _document_columns(lines: bytes, paths: Paths) -> pl.DataFrame:
     """Document's columns, with `line` (from 0) and `error`."""
-    paths = {field: _spellings(options) for field, options in paths.items()}
-    everywhere = [path for options in paths.values() for path in options]
-    keys = {key for path in everywhere for key in (path, path.partition(".")[0])}
-    found = _with_nested(checked_columns(lines, keys, paths["text"]), everywhere)
-    filled = {column.name for column in found if column.null_count() < found.height}
+    no_text = pl.lit(f"no `{paths['text'][0]}` field")
+    paths = _as_spelled(paths, unusual_keys(lines))
+    found = checked_columns(lines, top_keys(paths), paths["text"])
+    found = _with_nested(found, paths)
+    filled = set(filled_columns(found))
+    paths = {field: [path for path in paths[field] if path in filled] for field in paths}
 
-    def first(field: str, value: Callable[[str], pl.Expr] = pl.col) -> pl.Expr:
-        choices = [
-            pl.when(pl.col(path).str.contains(r"\S") if field != "text" else True).then(value(path))
-            for path in paths[field]
-            if path in filled
-        ]
-        return pl.coalesce(*choices, pl.lit(None, pl.String))
+    def first(field: str) -> pl.Expr:
+        values = [pl.col(path) for path in paths[field]]
+        if field != "text":
+            values = [pl.when(value.str.contains(r"\S")).then(value) for value in values]
+        return pl.coalesce(*values, _NO_STRING).alias(field)
 
-    columns = found.with_columns(
-        **{f"={field}": first(field) for field in paths},
-        **{"=evidence": first("license", lambda path: pl.lit(f"the record's `{path}` field"))},
-    ).select(pl.col("^[=#].*$").name.map(lambda name: name[1:]))
-    missing_text = pl.when(pl.col("text").is_null()).then(pl.lit(f"no `{paths['text'][0]}` field"))
+    columns = found.select(
+        *(first(field) for field in paths if field != "license"),
+        *_licence_and_evidence(paths["license"]),
+        line="#line",
+        error="#error",
+    )
     return columns.with_columns(
-        pl.col("url", "license").str.strip_chars(),
+        pl.col("id", "url").str.strip_chars(),
         _each_distinct(columns["authors"], _author_names, pl.List(pl.String())),
         _dates(columns["created"]),
-        pl.col("metadata").str.extract(r"(?s)^\s*(\{.*\})\s*$"),
-        error=pl.coalesce("error", missing_text),
-        refusal=pl.lit(None, pl.String),
+        pl.when(pl.col("metadata").str.contains(r"^\s*\{")).then("metadata"),
+        error=pl.coalesce("error", pl.when(pl.col("text").is_null()).then(no_text)),
+        refusal=_NO_STRING,
     )
 
 
-def _spellings(paths: Iterable[str]) -> list[str]:
-    cases = (str, str.lower, str.capitalize, str.title, str.upper)
-    return list(dict.fromkeys(case(path) for path in paths for case in cases)) + [
-        f"{key}.{case(subkey)}"
-        for key, _, subkey in (path.partition(".") for path in paths)
-        if subkey
-        for case in (str.capitalize, str.upper)
-    ]
+def _as_spelled(paths: Paths, unusual: Iterable[str]) -> Paths:
+    """Each path in all the spellings that the records may use, its own first."""
+    spellings = defaultdict(list)
+    for key in unusual:
+        spellings[plain_name(key)].append(key)
+
+    def spelled(name: str) -> list[str]:
+        return [name, plain_name(name), *spellings[plain_name(name)]]
+
+    def ways(path: str) -> list[str]:
+        key, _, subkey = path.partition(".")
+        nested = [f"{top}.{sub}" for top in spelled(key) for sub in spelled(subkey) if subkey]
+        return [*spelled(path), *nested]
+
+    return {
+        field: list(dict.fromkeys(way for path in options for way in ways(path)))
+        for field, options in paths.items()
+    }
 
 
-def _with_nested(columns: pl.DataFrame, paths: Iterable[str]) -> pl.DataFrame:
-    subkeys = defaultdict(set)
-    for key, _, subkey in (path.partition(".") for path in paths):
-        if subkey and columns[key].null_count() < columns.height:
+def _with_nested(columns: pl.DataFrame, paths: Paths) -> pl.DataFrame:
+    """Fills the column `key.subkey` from the objects in the column `key`."""
+    subkeys, filled = defaultdict(set), filled_columns(columns)
+    for key, _, subkey in (path.partition(".") for ways in paths.values() for path in ways):
+        if subkey and key in filled:
             subkeys[key].add(subkey)
     for key, names in subkeys.items():
-        is_object = pl.col(key).str.contains(r"^\s*\{")
-        objects = pl.when(is_object).then(pl.col(key).str.replace_all(r"[\r\n]", " "))
+        # A list is parsed too, and quarantined, as it could hide a licence.
+        is_nested = pl.col(key).str.contains(r"^\s*(\{|\[\s*[\[{])")
+        objects = pl.when(is_nested).then(pl.col(key).str.replace_all(r"[\r\n]", " "))
         lines = columns.select(objects.otherwise(pl.lit("{}")).str.join("\n") + "\n")
-        nested = checked_columns(lines.to_series().cast(pl.Binary).item(), names, [])
+        texts = [name for name in names if f"{key}.{name}" in paths["text"]]
+        nested = checked_columns(lines.to_series().cast(pl.Binary).item(), names, texts)
         columns = columns.with_columns(
-            *(pl.col(f"{key}.{name}").fill_null(nested[name]) for name in names),
-            pl.col("#error").fill_null(f"`{key}` is " + nested["#error"]),
-        )
+            pl.col(f"{key}.{name}").fill_null(nested[name])
+            for name in names & {*filled_columns(nested)}
+        ).with_columns(pl.col("#error").fill_null(f"in `{key}`: " + nested["#error"]))
     return columns
+
+
+def _licence_and_evidence(paths: Sequence[str]) -> list[pl.Expr]:
+    """All of a record's statements apply, so that an open one never hides a closed one."""
+    stated = {
+        path: pl.when(~pl.col(path).str.contains(_STATES_NOTHING)).then(
+            pl.col(path).str.strip_chars()
+        )
+        for path in paths
+    }
+    first = pl.coalesce(*stated.values(), _NO_STRING)
+    places = [
+        pl.when(value.is_not_null()).then(pl.lit(f"`{path}`")) for path, value in stated.items()
+    ]
+    evidence = pl.format("the record's {} field", pl.coalesce(*places, _NO_STRING))
+    if len(stated) > 1:
+        differ = pl.any_horizontal(value != first for value in stated.values())
+        listed = pl.struct(
+            all=pl.concat_list(stated.values()).list.drop_nulls()
+        ).struct.json_encode()
+        first = pl.when(differ).then(listed.str.extract(r"(?s)(\[.*\])")).otherwise(first)
+        named = pl.concat_str(places, separator=" and ", ignore_nulls=True)
+        evidence = (
+            pl.when(differ).then(pl.format("the record's {} fields", named)).otherwise(evidence)
+        )
+    return [first.alias("license"), evidence.alias("evidence")]
 
 
 def _each_distinct(values: pl.Series, convert: Callable[[str], Any], dtype: pl.DataType) -> pl.Expr:
@@ -103,5 +162,12 @@ def _dates(stated: pl.Series) -> pl.Series:
     if is_iso.all():
         return stated
     unusual = stated.set(is_iso.fill_null(True), None)
-    converted = _each_distinct(unusual, lambda date: iso_date(date) or date or None, pl.String())
+    converted = _each_distinct(unusual, _date, pl.String())
     return unusual.to_frame().select(converted).to_series().fill_null(stated)
+
+
+def _date(stated: str) -> str | None:
+    """Programs often write a time as the seconds or milliseconds since 1970."""
+    if epoch := re.fullmatch(r"([0-9]{9,10})([0-9]{3})?(\.[0-9]+)?", stated):
+        return datetime.fromtimestamp(int(epoch[1]), UTC).date().isoformat()
+    return iso_date(stated) or stated or None

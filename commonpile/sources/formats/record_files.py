@@ -1,19 +1,28 @@
 """Files of records (JSON Lines, JSON, Parquet, CSV, TSV) as blocks of JSON lines."""
 
 import codecs
-import csv
 import io
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import orjson
+
 from commonpile.documents import MAX_DOCUMENT_BYTES
 from commonpile.errors import CommonpileError
+from commonpile.sources.formats.field_names import plain_name
+from commonpile.sources.formats.json_arrays import json_records
 
 BLOCK_BYTES = 500_000
+ERROR_KEY = "#error"
+"""A line with this key stands for a record that could not be read, and says why."""
+
 _SUFFIX = re.compile(r"\.(jsonl|ndjson|json|parquet|csv|tsv)(\.(gz|zstd?|bz2|xz))?$", re.IGNORECASE)
+_NOT_ONE_A_LINE = re.compile(rb"\s*+(\[|\{[ \t\r]*+\n)")
+_TOO_LONG = {ERROR_KEY: f"the line is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB"}
 
 
 class Block(NamedTuple):
@@ -28,90 +37,116 @@ def format_of(name: str) -> str | None:
     return match[1].lower() if match else None
 
 
-def blocks_of(path: Path, wanted: Collection[str]) -> Iterator[Block]:
-    """`wanted` holds, in lower case, the only columns that a columnar file need give."""
-    from xopen import xopen
+def blocks_of(path: Path, text: str, wanted: Collection[str] = ()) -> Generator[Block, None, None]:
+    """`text` names the text's column, and `wanted` all that a columnar file need give."""
+    from commonpile.sources.formats.expansion import open_bounded
 
     kind = format_of(path.name)
     if kind == "parquet":
-        yield from _parquet_blocks(path, wanted)
+        yield from _parquet_blocks(path, plain_name(text), set(map(plain_name, wanted)))
         return
-    with xopen(path, "rb", threads=0) as opened:
-        file: Any = opened
+    with open_bounded(path) as file:
         if file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
             raise CommonpileError(f"{path} is UTF-16 text. Save it as UTF-8.")
         if file.peek(3).startswith(codecs.BOM_UTF8):
             file.read(3)
         if kind in ("csv", "tsv"):
-            yield from _gathered(_csv_records(file, path), position=2)
-        elif start := re.match(rb"\s*(\[|\{[ \t\r]*\n)", file.peek(64)):
-            yield from _gathered(_json_records(file, in_array=start[1] == b"["))
+            from commonpile.sources.formats.spreadsheets import spreadsheet_rows
+
+            yield from _gathered(spreadsheet_rows(file, path, text, tabs=kind == "tsv"))
+        elif _NOT_ONE_A_LINE.match(file.peek(1)):
+            yield from _gathered(json_records(file))
         else:
             yield from _line_blocks(file)
+
+
+def fields_in(block: Block) -> dict[str, Any]:
+    """The first of the block's opening lines that is a record, if any is."""
+    for line in block.lines.split(b"\n", 100)[:100]:
+        with suppress(ValueError, RecursionError):
+            if isinstance(record := json.loads(line), dict) and ERROR_KEY not in record:
+                return record
+    return {}
 
 
 def _line_blocks(file: IO[bytes]) -> Iterator[Block]:
     position = 1
     while lines := file.read(BLOCK_BYTES):
         if not lines.endswith(b"\n"):
-            lines += file.readline(2 * MAX_DOCUMENT_BYTES).removesuffix(b"\n") + b"\n"
-        if len(lines) > 2 * MAX_DOCUMENT_BYTES:
-            raise ValueError(f"a line is over the limit of {2 * MAX_DOCUMENT_BYTES // 10**6} MB")
-        yield Block(position, lines)
+            lines = _to_end_of_line(lines, file)
+        if not lines.isspace():
+            yield Block(position, lines)
         position += lines.count(b"\n")
 
 
-def _parquet_blocks(path: Path, wanted: Collection[str]) -> Iterator[Block]:
+def _to_end_of_line(lines: bytes, file: IO[bytes]) -> bytes:
+    """A line past the limit is skipped, with no more than the limit held in memory."""
+    parts, size = [lines], 0
+    while not parts[-1].endswith(b"\n"):
+        if size > MAX_DOCUMENT_BYTES:
+            parts.clear()
+        parts.append(file.readline(BLOCK_BYTES) or b"\n")
+        size += len(parts[-1])
+    if size > MAX_DOCUMENT_BYTES:
+        return lines[: lines.rfind(b"\n") + 1] + _line(_TOO_LONG)
+    return b"".join(parts)
+
+
+def _parquet_blocks(path: Path, text: str, wanted: Collection[str]) -> Iterator[Block]:
     import polars as pl
     import pyarrow.parquet as pq
 
     position = 1
     with pq.ParquetFile(path, buffer_size=BLOCK_BYTES, pre_buffer=False) as file:
-        columns = [name for name in file.schema_arrow.names if name.strip().lower() in wanted]
+        names = file.schema_arrow.names
+        texts = [name for name in names if plain_name(name) == text]
+        columns = [name for name in names if plain_name(name) in wanted] if texts else None
         for group in range(file.num_row_groups):
             sizes = file.metadata.row_group(group)
             rows = max(1, min(10_000, BLOCK_BYTES * sizes.num_rows // (sizes.total_byte_size + 1)))
             for batch in file.iter_batches(rows, [group], columns or None, use_threads=False):
-                lines = io.BytesIO()
-                pl.DataFrame(batch).cast({pl.Binary: pl.String}).write_ndjson(lines)
-                yield Block(position, lines.getvalue())
+                table, lines = pl.DataFrame(batch), io.BytesIO()
+                for name, kind in table.select(texts).schema.items():
+                    if kind not in (pl.String, pl.Binary, pl.Categorical, pl.Null):
+                        raise CommonpileError(
+                            f"The column `{name}` of {path} holds {kind}, not text. Name the "
+                            "text's column in the source's `fields`."
+                        )
+                if "Binary" in str(table.dtypes):  # which Polars cannot write as JSON
+                    yield from _gathered(table.iter_rows(named=True), position)
+                else:
+                    table.write_ndjson(lines)
+                    yield Block(position, lines.getvalue())
                 position += batch.num_rows
 
 
-def _json_records(file: IO[bytes], in_array: bool) -> Iterator[object]:
-    import ijson
-
-    return ijson.items(file, "item" if in_array else "", multiple_values=True, use_float=True)
-
-
-def _csv_records(file: IO[bytes], path: Path) -> Iterator[object]:
-    csv.field_size_limit(MAX_DOCUMENT_BYTES)
-    text = io.TextIOWrapper(file, "utf-8", newline="")
-    try:
-        header = text.readline()
-        delimiter = max(",;\t", key=header.count)
-        if delimiter not in header and format_of(path.name) == "tsv":
-            delimiter = "\t"
-        names = [name.strip() for name in next(csv.reader([header], delimiter=delimiter), [])]
-        for cells in csv.reader(text, delimiter=delimiter, strict=True):
-            if any(cells[len(names) :]):
-                yield f"{len(cells)} cells under {len(names)} headings"
-            else:
-                yield {name: cell for name, cell in zip(names, cells, strict=False) if cell} or None
-    except UnicodeDecodeError:
-        raise CommonpileError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
-
-
 def _gathered(records: Iterable[object], position: int = 1) -> Iterator[Block]:
-    """None stands for an empty row, which keeps its place in the numbering."""
-    encode: Callable[[object], str] = json.JSONEncoder().encode
-    lines: list[str] = []
+    """None stands for a row without a record, which keeps its place in the numbering."""
+    lines: list[bytes] = []
     size = 0
     for record in records:
-        lines.append("\n" if record is None else encode(record) + "\n")
+        if record is None and not lines:
+            position += 1
+            continue
+        lines.append(b"\n" if record is None else _line(record))
         size += len(lines[-1])
         if size >= BLOCK_BYTES:
-            yield Block(position, "".join(lines).encode())
+            yield Block(position, b"".join(lines))
             position, lines, size = position + len(lines), [], 0
     if lines:
-        yield Block(position, "".join(lines).encode())
+        yield Block(position, b"".join(lines))
+
+
+def _line(record: object) -> bytes:
+    if isinstance(record, bytes):
+        return record
+    try:
+        return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+    except TypeError:
+        return json.dumps(record, default=_plain_value).encode() + b"\n"
+
+
+def _plain_value(value: object) -> object:
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")  # so that a bad byte costs only its record
+    return str(value)

@@ -1,34 +1,27 @@
-"""Documents that are already text: Dolma or flat records, in JSON Lines, Parquet or CSV."""
+"""A user's own files: Dolma or flat records, and text, Markdown, HTML, PDF or Word documents."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from commonpile.documents import Document
+from commonpile.documents import MAX_DOCUMENT_BYTES, Document
 from commonpile.errors import CommonpileError
 from commonpile.recipe.settings import Settings
-from commonpile.sources.formats.record_files import blocks_of, format_of
-from commonpile.sources.reader import Dump, Reader, Record
+from commonpile.sources.formats.field_names import USUAL_PLACES, Paths, plain_name, top_keys
+from commonpile.sources.formats.record_files import Block, blocks_of, fields_in, format_of
+from commonpile.sources.formats.whole_files import document_in, kind_of, needs_converting
+from commonpile.sources.reader import Dump, Reader, Record, UnreadableRecordError
 
 if TYPE_CHECKING:
     import polars as pl
 
-USUAL_PLACES = {
-    "id": ["id"],
-    "text": ["text"],
-    "url": ["url", "metadata.url", "metadata.oa_url"],
-    "license": [
-        "license",
-        "licence",
-        "metadata.all_licenses",
-        "metadata.license",
-        "metadata.licence",
-        "metadata.oa_license",
-    ],
-    "authors": ["authors", "author", "metadata.authors", "metadata.author"],
-    "created": ["created", "date", "metadata.created", "metadata.date"],
-    "metadata": ["metadata"],
-}
+FEW_RECORDS = 3
+"""A file with no more is quarantined for lack of text, where a longer one stops the source."""
+_ABOUT_THE_DATA = re.compile(
+    r"(?i)(^|/)(readme|licen[cs]e|copying|notice|changelog|citation)\.(md|txt|rst)$"
+)
 
 
 class Fields(Settings):
@@ -44,53 +37,97 @@ class Fields(Settings):
 
 
 class Documents(Reader):
-    expects = "JSON Lines, JSON, CSV or TSV (plain, .gz, .zst, .bz2 or .xz), or Parquet"
+    version = 2
+    expects = (
+        "JSON Lines, JSON, CSV, TSV, text, Markdown or HTML (plain, .gz, .zst, .bz2 or .xz), "
+        "Parquet, PDF or Word"
+    )
     holds_gil = False
 
     fields: Fields = Fields()
+    endings: tuple[str, ...] = ()
+    """Only files of these formats are read, such as "md" or "jsonl". By default, all."""
+
+    def needs_processes(self, names: Iterable[str]) -> bool:
+        return any(map(needs_converting, names))
 
     def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
-        if len(names) == 1:  # named by the user, so its ending does not matter
+        if len(names) == 1 and not self.endings:  # maybe named by the user, whatever its ending
             return [Dump((names[0],))]
+        endings = {ending.lower().lstrip(".") for ending in self.endings}
+        known = {name: kind for name in names if (kind := format_of(name) or kind_of(name))}
+        chosen = [name for name, kind in known.items() if kind in endings or not endings]
+        if any(map(format_of, chosen)):
+            chosen = [name for name in chosen if not _ABOUT_THE_DATA.search(name)]
         # Dolma keeps its taggers' output beside the documents, under the same file names.
-        tags = {name.replace("/documents/", "/attributes/").rpartition("/attributes/")[0]
-                for name in names if "/documents/" in name}  # fmt: skip
+        tagged = {name.rpartition("/documents/")[0] for name in chosen} - {""}
         return [
-            Dump((name,))
-            for name in names
-            if format_of(name) and name.rpartition("/attributes/")[0] not in tags
+            Dump((name,)) for name in chosen if name.rpartition("/attributes/")[0] not in tagged
         ]
 
     def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
+        from commonpile.sources.formats.expansion import open_bounded
+
         ((name, path),) = files.items()
-        if path.stat().st_size == 0:
-            raise CommonpileError(f"{path} is empty. Fetch it again, or remove it.")
-        paths = [path.lower() for options in self._paths().values() for path in options]
-        for block in blocks_of(path, {*paths, *(path.partition(".")[0] for path in paths)}):
-            yield Record(name, block.position, len(block.lines), block.lines)
-
-    def read(self, records: Sequence[Record]) -> "pl.DataFrame":
-        import numpy as np
-        import polars as pl
-
-        from commonpile.sources.formats.field_mapping import document_columns
-        from commonpile.sources.rows import ROW_SCHEMA
-
-        rows = document_columns(b"".join(record.payload for record in records), self._paths())
-        first_lines = np.cumsum([0, *(record.payload.count(b"\n") for record in records[:-1])])
-        line = rows["line"].to_numpy()
-        block = np.searchsorted(first_lines, line, side="right") - 1
-        shift = np.array([record.position for record in records]) - first_lines
-        return rows.with_columns(
-            file=pl.Series([record.file for record in records]).gather(block),
-            position=pl.Series(line + shift[block], dtype=pl.Int64),
-        ).select(ROW_SCHEMA.names())
+        if (
+            path.suffix.lower() in (".gz", ".zst", ".zstd", ".bz2", ".xz")
+            and not path.stat().st_size
+        ):
+            raise EOFError("it is empty")
+        if kind_of(name):
+            with open_bounded(path) as file:
+                if content := file.read(MAX_DOCUMENT_BYTES + 1):
+                    yield Record(name, 1, len(content), content)
+            return
+        text = self._paths["text"][0].partition(".")[0]
+        for number, block in enumerate(blocks_of(path, text, self._top_keys)):
+            if number == 0:
+                self._require_text(path, block)
+            yield Record(name, block.position, len(block.lines), block)
 
     def parse(self, record: Record) -> Iterable[Document]:
-        raise NotImplementedError("records are read as columns")
+        """A file that is one document. Blocks of records never come here: see `read`."""
+        if record.size > MAX_DOCUMENT_BYTES:
+            raise UnreadableRecordError(f"it is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB")
+        return [document_in(record.file, record.payload)]
 
-    def _paths(self) -> dict[str, list[str]]:
-        return {
+    def read(self, records: Sequence[Record]) -> "pl.DataFrame":
+        import polars as pl
+
+        from commonpile.sources.formats.field_mapping import block_rows
+
+        blocks = [record for record in records if isinstance(record.payload, Block)]
+        files = [record for record in records if not isinstance(record.payload, Block)]
+        tables = [block_rows(blocks, self._paths)] if blocks else []
+        return pl.concat([*tables, super().read(files)] if files else tables)
+
+    def _require_text(self, path: Path, block: Block) -> None:
+        """One file of another kind would otherwise pass as a few bad lines of a large source."""
+        if self._text_key.search(block.lines) or block.lines.count(b"\n") <= FEW_RECORDS:
+            return
+        if not (found := fields_in(block)):
+            raise ValueError("it holds no records")
+        raise CommonpileError(
+            f"{path} has no `{self._paths['text'][0]}` field, only {', '.join(list(found)[:20])}. "
+            'Name the one to read, as in `fields = { text = "body" }`, or leave the file out of '
+            "the source's `path` or `endings`."
+        )
+
+    @cached_property
+    def _paths(self) -> Paths:
+        paths = {
             field: USUAL_PLACES[field] if named is None else [named] if named else []
             for field, named in self.fields
         }
+        return paths | {"text": paths["text"] or USUAL_PLACES["text"]}
+
+    @cached_property
+    def _top_keys(self) -> set[str]:
+        return top_keys(self._paths)
+
+    @cached_property
+    def _text_key(self) -> re.Pattern[bytes]:
+        name = plain_name(self._paths["text"][0].rpartition(".")[2])
+        # JSON may escape any character that is not ASCII.
+        spelled = re.escape(name).replace("_", "[ _-]") if name.isascii() else '[^"]{1,200}'
+        return re.compile(rf'[". ]{spelled} *"\s*:'.encode(), re.IGNORECASE)

@@ -1,0 +1,32 @@
+"""Where records keep a document's fields, and which spellings of a name mean the same."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+Paths = Mapping[str, Sequence[str]]
+"""For each field, where to look in order: a key, or `key.subkey`."""
+
+_LICENCE_KEYS = ("license", "licence", "licenses")
+USUAL_PLACES: Paths = {
+    "id": ["id"],
+    "text": ["text"],
+    "url": ["url", "metadata.url", "metadata.oa_url"],
+    "license": [
+        *_LICENCE_KEYS,
+        *(f"metadata.{key}" for key in ("all_licenses", *_LICENCE_KEYS, "oa_license")),
+    ],
+    "authors": ["authors", "author", "metadata.authors", "metadata.author"],
+    "created": ["created", "date", "metadata.created", "metadata.date"],
+    "metadata": ["metadata"],
+}
+
+
+def plain_name(key: str) -> str:
+    """`All Licenses ` gives `all_licenses`."""
+    return re.sub("[ -]", "_", key.strip().lower())
+
+
+def top_keys(paths: Paths) -> set[str]:
+    """A flat file may spell out a whole path as one key."""
+    everywhere = [path for options in paths.values() for path in options]
+    return {key for path in everywhere for key in (path, path.partition(".")[0])}

@@ -1,0 +1,114 @@
+"""Files that are one document each: text, Markdown, HTML, PDF and Word."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable
+
+from commonpile.documents import Document
+from commonpile.sources.formats.field_names import plain_name
+from commonpile.sources.reader import UnreadableRecordError
+
+_SUFFIX = re.compile(
+    r"\.(txt|text|rst|md|markdown|x?html?|pdf|docx)(\.(gz|zstd?|bz2|xz))?$", re.IGNORECASE
+)
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,20000}?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_LICENCE_KEY = re.compile(r"licen[cs]es?")
+
+
+def kind_of(name: str) -> str | None:
+    match = _SUFFIX.search(name)
+    return match[1].lower() if match else None
+
+
+def needs_converting(name: str) -> bool:
+    return _CONVERTERS.get(kind_of(name) or "", _text) not in (_text, _markdown)
+
+
+def document_in(name: str, content: bytes) -> Document:
+    """The file's name is the document's id."""
+    document = _CONVERTERS[kind_of(name) or "txt"](content)
+    document.id = name
+    return document
+
+
+def _text(content: bytes) -> Document:
+    from commonpile.sources.formats.plain_text import decode_text
+
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16").encode()
+    if b"\0" in content:
+        raise UnreadableRecordError("not a text file: it holds NUL bytes")
+    return Document(None, decode_text(content))
+
+
+def _markdown(content: bytes) -> Document:
+    document = _text(content)
+    if not (front := _FRONT_MATTER.match(document.text)):
+        return document
+    import yaml
+
+    from commonpile.sources.formats.dates import iso_date
+
+    try:
+        table = yaml.load(front[1], yaml.BaseLoader)  # which builds only strings, lists and tables
+    except yaml.YAMLError:
+        if _LICENCE_KEY.search(front[1].lower()):
+            raise UnreadableRecordError("its licence is in front matter that is not YAML") from None
+        return document
+    facts = {plain_name(k): v for k, v in table.items()} if isinstance(table, dict) else {}
+    stated = [facts[key] for key in filter(_LICENCE_KEY.fullmatch, facts) if facts[key]]
+    if stated:
+        document.license = "; ".join(_strings(stated, "a table"))
+        document.evidence = "the front matter"
+    document.authors = _strings([facts.get("authors"), facts.get("author")])
+    document.url = next(iter(_strings([facts.get("url")])), None)
+    document.created = iso_date(" ".join(_strings([facts.get("created"), facts.get("date")])))
+    return document
+
+
+def _strings(values: Iterable[object], other: str = "") -> list[str]:
+    """The values, or the items of those that are lists. `other` stands for any but a string."""
+    items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+    return [text for item in items if (text := item if isinstance(item, str) else other)]
+
+
+def _html(content: bytes) -> Document:
+    from commonpile.sources.formats.license_marks import marks_of, stated
+    from commonpile.sources.formats.page_files import Page
+    from commonpile.sources.formats.web_page import article_of
+
+    tree, url = Page(content).parsed()
+    license, evidence = stated(marks_of(tree, content, url))
+    text, authors, created = article_of(tree)
+    return Document(None, text, url, license, evidence, authors=authors, created=created)
+
+
+def _pdf(content: bytes) -> Document:
+    from commonpile.sources.formats.pdf import read_pdf
+
+    pdf = read_pdf(content)
+    document = _with_own_licence(pdf.text)
+    document.authors = [pdf.author] if pdf.author else []
+    return document
+
+
+def _docx(content: bytes) -> Document:
+    from commonpile.sources.formats.docx import docx_to_text
+
+    return _with_own_licence(docx_to_text(content))
+
+
+def _with_own_licence(text: str) -> Document:
+    from commonpile.sources.formats.licence_statements import own_licence
+
+    license, statement = own_licence(text) or (None, None)
+    return Document(None, text, license=license, evidence=statement and f"the text: {statement}")
+
+
+_CONVERTERS: dict[str, Callable[[bytes], Document]] = {
+    **dict.fromkeys(("txt", "text", "rst"), _text),
+    **dict.fromkeys(("md", "markdown"), _markdown),
+    **dict.fromkeys(("htm", "html", "xhtm", "xhtml"), _html),
+    "pdf": _pdf,
+    "docx": _docx,
+}

@@ -1,0 +1,33 @@
+"""The records that the last reading of each source could not use, even if it failed for them."""
+
+import polars as pl
+
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table
+
+MAX_KEPT_OF_A_FAILURE = 10_000
+_COLUMNS = ("file", "position", "id", "reason")
+
+
+def record_failure(store: Store, source: str, rows: pl.DataFrame) -> None:
+    """A source that fails has no manifest to hold its records."""
+    first = rows.select(_COLUMNS).head(MAX_KEPT_OF_A_FAILURE)
+    store.write_json(_failure_name(source), first.to_dicts())
+
+
+def forget_failure(store: Store, source: str) -> None:
+    store.backend.delete(_failure_name(source))
+
+
+def quarantined(store: Store, source: str) -> list[Json]:
+    if failure := store.read_json(_failure_name(source)):
+        return failure
+    if (documents := store.manifest(f"{source}/documents")) is None:
+        return []
+    set_aside = get_table(store, store.content(documents)["set_aside"])
+    return set_aside.filter("quarantined").select(_COLUMNS).to_dicts()
+
+
+def _failure_name(source: str) -> str:
+    return f"failures/{source}.json"
