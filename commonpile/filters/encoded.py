@@ -1,0 +1,30 @@
+"""Drops documents that hold base64 data."""
+
+import polars as pl
+from pydantic import Field
+
+from commonpile.filters.filter import Filter, Outcome
+from commonpile.filters.verdicts import at_most, first_broken
+
+_DATA_URL = r";base64,[A-Za-z0-9+/]{16,}"
+_LINES = r"(?:[A-Za-z0-9+/]{60,}(?:\r?\n[ \t]*)?)+"
+
+
+class Base64(Filter):
+    """Its value is the length of the longest encoded run."""
+
+    min_chars: int = Field(200, ge=60)
+    """The shortest run that counts, outside a `data:` URL."""
+
+    def apply(self, batch: pl.DataFrame) -> Outcome:
+        run = pl.element()
+        # Hexadecimal, DNA and proteins lack one of the three.
+        mixed = pl.all_horizontal(run.str.contains(kind) for kind in ("[A-Z]", "[a-z]", "[0-9]"))
+        encoded = run.str.starts_with(";") | (mixed & (run.str.len_bytes() >= self.min_chars))
+        lengths = (
+            batch["text"]
+            .str.extract_all(f"{_DATA_URL}|{_LINES}")
+            .list.eval(run.str.len_bytes() * encoded)
+        )
+        longest = lengths.list.max().fill_null(0).to_frame("chars")
+        return first_broken(longest, [at_most("chars", 0, "holds base64")], otherwise="chars")

@@ -1,0 +1,1 @@
+"""Maths problems with worked answers, made from templates and seeded numbers."""
