@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 import socket
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,7 @@ from commonpile.files.cache import cache_folder
 SHARED_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 """Passed on to workers. Ray logs these, so each node must have its own credentials."""
 OBJECT_STORE_BYTES_PER_WORKER = 200_000_000
+_LOCAL_TOKEN = secrets.token_hex(32)
 
 
 def connect(workers: int | None) -> None:
@@ -44,6 +46,7 @@ def loopback_variables(home: Path) -> dict[str, str]:
     return {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_AUTH_TOKEN": _LOCAL_TOKEN,
         "RAY_USAGE_STATS_ENABLED": "0",
         # Read on import, on any system. Otherwise Ray finds its address by a route to 8.8.8.8.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -57,7 +60,7 @@ def _init(address: str, variables: dict[str, str], **options: object) -> None:
         ray.init(
             address, runtime_env={"env_vars": variables}, logging_level=logging.ERROR, **options
         )
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise CommonpileError(
             f"Cannot use Ray at '{address}'. Check RAY_ADDRESS. {error}"
         ) from None

@@ -3,13 +3,13 @@
 import hashlib
 import io
 import shutil
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from time import sleep
 from typing import Any, ClassVar
 
 from boto3.s3.transfer import TransferConfig, create_transfer_manager
@@ -157,4 +157,4 @@ class Bucket:
                         raise FileNotFoundError(name) from None
                     raise
 
-        return retrying(attempt, time.sleep)
+        return retrying(attempt, sleep)

@@ -1,0 +1,252 @@
+import os
+import pickle
+import time
+import uuid
+from collections import Counter
+
+import dagster as dg
+import pytest
+from moto.server import ThreadedMotoServer
+
+from commonpile.engine.build import Build
+from commonpile.errors import CommonpileError
+from commonpile.files import s3
+from commonpile.files.failures import TransientError
+from commonpile.resources.bucket import BucketWorkshop, S3Resource
+from commonpile.store import bucket, leases
+from commonpile.store.garbage import collect_garbage, forget_tasks
+from commonpile.store.lineage import current_manifests
+from commonpile.store.mirror import mirrored
+from commonpile.store.store import DamagedStoreError, Store
+from commonpile.store.verification import verify
+from tests.loopback import Loopback, Reply
+from tests.pipeline import build_graph, kept_texts, prose, write_documents
+
+SECRET = "dummy-secret"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def endpoint():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        s3.client().create_bucket(Bucket="stores")
+        yield os.environ["AWS_ENDPOINT_URL"]
+    server.stop()
+
+
+@pytest.fixture
+def remote():
+    return Store.open(f"s3://stores/{uuid.uuid4().hex}")
+
+
+@pytest.fixture
+def requests():
+    counts = Counter()
+
+    def count(model, **_):
+        counts[model.name] += 1
+
+    s3.client().meta.events.register("before-call.s3", count)
+    yield counts
+    s3.client().meta.events.unregister("before-call.s3", count)
+
+
+@pytest.fixture
+def faulty(monkeypatch):
+    """A server that answers as it is told, and a backend that retries it without waiting."""
+    with Loopback() as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url())
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+        monkeypatch.setattr(bucket, "sleep", lambda _: None)
+        yield server, bucket.Bucket("faulty", "")
+
+
+def refusal(status, code):
+    return Reply(f"<Error><Code>{code}</Code></Error>", status)
+
+
+def test_a_corpus_in_a_bucket_equals_one_in_a_folder(remote, store, engine, tmp_path):
+    texts = [prose(1), prose(2), prose(1)]
+    path = write_documents(
+        tmp_path / "a.jsonl", [{"id": f"{n}", "text": texts[n]} for n in (0, 1, 2)]
+    )
+    table = {"sources": {"a": {"path": str(path), "filters": []}}, "dedup": {"near": False}}
+    for each in (store, remote):
+        build_graph(each, table)
+    assert [m.digest for m in current_manifests(remote)] == [
+        m.digest for m in current_manifests(store)
+    ]
+    unused = remote.put(b"unused", ".bin")
+    collect_garbage(remote)
+    assert not remote.backend.exists(unused)
+    assert verify(remote, engine)[1] == {}
+    assert len(kept_texts(remote)) == 2
+
+
+def test_reads_of_parts_and_of_what_is_missing(remote):
+    name = remote.put(memoryview(b"0123456789"), ".bin")
+    spans = [(0, 3), (4, 10), (0, 0)]
+    assert [remote.get_range(name, *span) for span in spans] == [b"012", b"456789", b""]
+    with pytest.raises(DamagedStoreError, match="cut short"):
+        remote.get_range(name, 8, 12)
+    remote.backend.delete(name)
+    for read in (remote.get, remote.path):
+        with pytest.raises(DamagedStoreError, match="is missing"):
+            read(name)
+
+
+def test_listings_are_paged_and_stay_in_their_folder(remote, monkeypatch):
+    monkeypatch.setenv("MOTO_S3_DEFAULT_MAX_KEYS", "2")
+    names = [f"a/{letter}" for letter in "bcdef"]
+    for name in [*names, "ab/c"]:
+        remote.write_json(name, 1)
+    assert [entry.name for entry in remote.records("a")] == names
+    remote.backend.delete_all("a")
+    assert not list(remote.records("a")) and remote.read_json("ab/c") == 1
+
+
+def test_large_objects_go_in_parts(remote, requests, monkeypatch, tmp_path):
+    monkeypatch.setattr(bucket, "PART_BYTES", 5 << 20)
+    data = os.urandom(6 << 20)
+    (tmp_path / "large.file").write_bytes(data)
+    for name in (remote.put(data, ".bin"), remote.put_file(tmp_path / "large.file")):
+        assert remote.path(name).read_bytes() == data
+    assert requests["UploadPart"] == 4
+
+
+def test_a_local_copy_does_not_outlive_a_purge_elsewhere(remote, monkeypatch, tmp_path):
+    old, new = remote.put(b"private", ".bin"), remote.put(b"blank", ".bin")
+    copy = remote.path(old)
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("COMMONPILE_CACHE", str(tmp_path))
+        remote.replace({old: new})
+    assert remote.path(old).read_bytes() == b"blank"
+    assert not copy.exists()
+
+
+def test_a_refresh_asks_only_for_new_receipts(remote, engine, requests):
+    def square(number):
+        ran.append(number)
+        return {"square": number**2}
+
+    def run(count):
+        return Build(remote, engine).map_cached(square, {f"{n:02}": n for n in range(count)}, "x")
+
+    ran = []
+    run(20)
+    requests.clear()
+    assert run(21) == [{"square": number**2} for number in range(21)]
+    assert ran == list(range(21))
+    assert requests == {"GetObject": 2, "PutObject": 2}
+
+    forget_tasks(remote, lambda receipt: receipt.get("square") == 9)
+    run(21)
+    assert ran[21:] == [3]
+
+
+def test_throttling_and_cuts_are_outlasted(faulty):
+    server, backend = faulty
+    data = b"x" * 10_000
+    server.serve("/faulty/a", refusal(503, "SlowDown"), Reply(data, cut_after=100), data)
+    assert backend.read("a") == data
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        (refusal(503, "SlowDown"), TransientError),
+        (refusal(403, "AccessDenied"), CommonpileError),
+        (refusal(404, "NoSuchBucket"), CommonpileError),
+    ],
+)
+def test_a_refusal_is_never_taken_for_a_missing_record(faulty, reply, kind):
+    server, backend = faulty
+    server.serve("/faulty/a", reply)
+    with pytest.raises(kind, match=f"s3://faulty/a answered {reply.status}"):
+        Store(backend).read_json("a")
+
+
+@pytest.mark.parametrize(
+    ("root", "message"),
+    [
+        ("s3://absent/store", "NoSuchBucket"),
+        ("s3://", "s3://bucket/prefix"),
+        (f"s3://key:{SECRET}@stores/a", "AWS settings"),
+        ("gs://stores/a", "not gs://"),
+    ],
+)
+def test_a_wrong_address_is_named(root, message):
+    with pytest.raises(CommonpileError, match=message) as raised:
+        Store.open(root)
+    assert SECRET not in str(raised.value)
+
+
+def test_tasks_carry_no_credentials(remote):
+    assert SECRET.encode() not in pickle.dumps(remote)
+    assert pickle.loads(pickle.dumps(remote)) == Store.open(f"{remote.backend}/")
+
+
+def test_a_lease_is_renewed_after_an_outage(remote, monkeypatch):
+    writes, write = [], Store.write_json
+
+    def flaky(*arguments):
+        writes.append(arguments)
+        if len(writes) == 2:
+            raise TransientError("outage")
+        write(*arguments)
+
+    monkeypatch.setattr(leases, "HEARTBEAT_SECONDS", 0.01)
+    monkeypatch.setattr(Store, "write_json", flaky)
+    with leases.lease(remote):
+        deadline = time.monotonic() + 20
+        while len(writes) < 3 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert len(writes) >= 3
+        with pytest.raises(CommonpileError, match="in use"), leases.lease(remote, exclusive=True):
+            pass
+    assert leases.holders(remote) == []
+
+
+def test_a_lease_from_another_container_is_not_judged_by_its_process_id(remote):
+    with leases.lease(remote):
+        (own,) = leases.holders(remote)
+    remote.write_json("leases/dead.json", own | {"process": 2**30})
+    remote.write_json("leases/container.json", own | {"process": 2**30, "namespace": 1})
+    assert [holder["namespace"] for holder in leases.holders(remote)] == [1]
+
+
+def test_another_machine_resumes_from_the_newest_checkpoint(remote, monkeypatch, tmp_path):
+    for step in (1, 2):
+        monkeypatch.setenv("COMMONPILE_CACHE", str(tmp_path / f"machine{step}"))
+        folder = remote.local_folder("runs/a")
+        with pytest.raises(CommonpileError), mirrored(remote, "runs/a", ["state-*"]):
+            if step == 2:
+                assert (folder / "state-1" / "rank" / "0").read_text() == "1"
+                (folder / "state-1").rename(tmp_path / "removed")
+            (folder / f"state-{step}" / "rank").mkdir(parents=True)
+            (folder / f"state-{step}" / "rank" / "0").write_text(str(step))
+            raise CommonpileError("The trainer died.")
+    names = [entry.name for entry in remote.records("runs/a/mirror")]
+    assert names == ["runs/a/mirror/state-2/rank/0"]
+
+
+def test_the_s3_resource_chooses_the_endpoint(endpoint, monkeypatch):
+    @dg.asset
+    def written(workshop: BucketWorkshop):
+        workshop.build({}).store.write_json("written", True)
+
+    with Loopback() as wrong, monkeypatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", wrong.url())
+        patch.setenv("AWS_ENDPOINT_URL_S3", wrong.url())
+        workshop = BucketWorkshop(store="s3://stores/chosen", s3=S3Resource(endpoint_url=endpoint))
+        dg.materialize([written], resources={"workshop": workshop})
+    assert Store.open("s3://stores/chosen").read_json("written") and not wrong.requests
