@@ -1,6 +1,8 @@
 """Chat and question-and-answer records as plain text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+from operator import methodcaller
 from typing import Any
 
 import orjson
@@ -10,45 +12,54 @@ from commonpile.sources.reader import UnreadableRecordError
 USER, ASSISTANT = "User", "Assistant"
 _SPEAKERS = {"human": USER, "gpt": ASSISTANT, "bot": ASSISTANT, "model": ASSISTANT}
 
+Getter = Callable[[dict[str, Any]], Any]
 
-def value_at(record: Any, path: Sequence[str]) -> Any:
-    """A number picks from a list, and a string that holds JSON is looked into."""
+
+def getter(name: str) -> Getter:
+    """Dots lead into objects, into lists by number, and into strings that hold JSON."""
+    return partial(_value_at, name.split(".")) if "." in name else methodcaller("get", name)
+
+
+def as_text(parts: Iterable[tuple[str | None, Any]]) -> str:
+    """Each part is a speaker, and a string or messages. A speaker is named where it changes."""
+    turns, last = [], None
+    for default, value in parts:
+        for said in value if isinstance(value, list) else (value,):
+            speaker = default
+            if isinstance(said, dict):
+                if role := said.get("role") or said.get("from"):
+                    speaker = _speaker(role)
+                said = _content(said)
+            text = said if isinstance(said, str) else "" if said is None else str(said)
+            if text and not text.isspace():
+                turns.append(text if speaker in (None, last) else f"{speaker}: {text.strip()}")
+                last = speaker
+    return "\n\n".join(turns)
+
+
+def _content(message: dict[str, Any]) -> Any:
+    for key in ("content", "value", "text"):
+        if key in message:
+            content, thoughts = message[key], message.get("reasoning_content")
+            if thoughts or type(content) in (list, dict):
+                return as_text([(None, thoughts), (None, content)])
+            return content
+    raise UnreadableRecordError("a message has no `content`, `value` or `text`")
+
+
+@lru_cache(maxsize=64)
+def _speaker(role: object) -> str:
+    return _SPEAKERS.get(str(role).lower()) or str(role).capitalize()
+
+
+def _value_at(path: list[str], value: Any) -> Any:
     for key in path:
-        if isinstance(record, str) and record[:1] in ("{", "["):
-            record = orjson.loads(record)
-        if isinstance(record, dict):
-            record = record.get(key)
-        elif isinstance(record, list) and key.isdecimal() and int(key) < len(record):
-            record = record[int(key)]
+        if isinstance(value, str) and value[:1] in ("{", "["):
+            value = orjson.loads(value)
+        if isinstance(value, dict):
+            value = value.get(key)
+        elif isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+            value = value[int(key)]
         else:
             return None
-    return record
-
-
-def turns_of(value: Any, speaker: str | None) -> Iterator[tuple[str | None, str]]:
-    """Who says what, in a string, a message or a list of either. Blank turns are left out."""
-    if isinstance(value, str):
-        if value and not value.isspace():
-            yield speaker, value
-    elif isinstance(value, list):
-        for part in value:
-            yield from turns_of(part, speaker)
-    elif isinstance(value, dict):
-        if role := value.get("role") or value.get("from"):
-            speaker = _SPEAKERS.get(str(role).lower()) or str(role).capitalize()
-        key = next((key for key in ("content", "value", "text") if key in value), None)
-        if key is None:
-            raise UnreadableRecordError("a message has no `content`, `value` or `text`")
-        yield from turns_of(value.get("reasoning_content"), speaker)
-        yield from turns_of(value[key], speaker)
-    elif value is not None:
-        yield speaker, str(value)
-
-
-def as_text(turns: Sequence[tuple[str | None, str]]) -> str:
-    """A speaker is named where it changes."""
-    parts, last = [], None
-    for speaker, said in turns:
-        parts.append(said if speaker in (None, last) else f"{speaker}: {said.strip()}")
-        last = speaker
-    return "\n\n".join(parts)
+    return value

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +12,7 @@ from pydantic import BeforeValidator
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError
 from commonpile.recipe.settings import Settings
-from commonpile.sources.formats.chats import ASSISTANT, USER, as_text, turns_of, value_at
+from commonpile.sources.formats.chats import ASSISTANT, USER, Getter, as_text, getter
 from commonpile.sources.formats.record_files import ERROR_KEY, blocks_of, fields_in, format_of
 from commonpile.sources.reader import Dump, Reader, Record, UnreadableRecordError
 
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(v, str) else v)]
-Parts = list[tuple[str | None, list[str]]]
-"""A speaker and the path of a field, for each part of the text."""
 
 USUAL_CHATS = ("messages", "conversations", "conversation")
 USUAL_QUESTIONS = ("question", "problem", "prompt", "instruction", "query", "inputs", "input")
@@ -38,11 +35,17 @@ class Fields(Settings):
     chat: Names = ()
     question: Names = ()
     answer: Names = ()
-    id: str | None = None
+    id: str = ""
     """By default the text's digest, since such sets often repeat a question's id."""
     url: str = "url"
     license: str = "license"
     metadata: Names = ()
+
+    @property
+    def parts(self) -> list[tuple[str | None, str]]:
+        """The speaker and the field of each part of the text."""
+        spoken = {None: self.text + self.chat, USER: self.question, ASSISTANT: self.answer}
+        return [(speaker, name) for speaker, names in spoken.items() for name in names]
 
 
 class Rendered(Reader):
@@ -68,7 +71,7 @@ class Rendered(Reader):
     def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
         ((name, path),) = files.items()
         fields = self.fields
-        named = [*(key for _, (key, *_) in self._parts), fields.id or "", fields.url]
+        named = [*(name for _, name in fields.parts), fields.id, fields.url]
         wanted = {key.partition(".")[0] for key in (*named, fields.license, *fields.metadata)}
         plain = next(iter((*fields.text, *fields.answer)), "")
         for number, block in enumerate(blocks_of(path, plain, wanted)):
@@ -84,7 +87,7 @@ class Rendered(Reader):
         rows = [row for record in records for row in self._rows(record)]
         columns = list(zip(*rows, strict=True)) or [()] * len(_COLUMNS)
         table = pl.DataFrame(
-            pl.Series(name, values, ROW_SCHEMA[name])
+            pl.Series(name, values if name == "position" else _strings(values), ROW_SCHEMA[name])
             for name, values in zip(_COLUMNS, columns, strict=True)
         )
         stated = pl.lit(f"the record's `{self.fields.license}` field")
@@ -97,68 +100,64 @@ class Rendered(Reader):
         raise NotImplementedError("records are read a block at a time")
 
     def _rows(self, block: Record) -> Iterator[tuple[Any, ...]]:
-        fields = self.fields
-        paths = [(path or "").split(".") for path in (fields.id, fields.url, fields.license)]
+        fields, file = self.fields, block.file
+        parts = [(speaker, getter(name)) for speaker, name in fields.parts]
+        kept = {name: getter(name) for name in fields.metadata}
+        id, url, licence = getter(fields.id), getter(fields.url), getter(fields.license)
         for position, line in enumerate(block.payload.split(b"\n"), block.position):
             if not line or line.isspace():
                 continue
             try:
                 record = orjson.loads(line)
-                text = self._text(record)
-                id, url, licence = [_string(value_at(record, path)) for path in paths]
-                kept = {name: value_at(record, name.split(".")) for name in fields.metadata}
-                yield id, text, url, licence, _string(kept or None), block.file, position, None
+                text = _text(record, parts)
+                metadata = {name: get(record) for name, get in kept.items()} if kept else None
+                yield id(record), text, url(record), licence(record), metadata, file, position, None
             except (UnreadableRecordError, ValueError, TypeError, RecursionError) as error:
-                yield None, None, None, None, None, block.file, position, str(error)[:300]
-
-    def _text(self, record: Any) -> str:
-        if not isinstance(record, dict) or ERROR_KEY in record:
-            problem = value_at(record, [ERROR_KEY])
-            raise UnreadableRecordError(problem or "not a record of named fields")
-        turns = [
-            turn
-            for speaker, path in self._parts or _usual_parts(record)
-            for turn in turns_of(value_at(record, path), speaker)
-        ]
-        if not turns:
-            raise UnreadableRecordError("it has no text")
-        return as_text(turns)
+                yield None, None, None, None, None, file, position, str(error)[:300]
 
     def _require_fields(self, path: Path, record: dict[str, Any]) -> None:
         """A misspelt answer would otherwise give a corpus of bare questions."""
-        if self._parts:
-            missing = [f"`{key}` field" for _, (key, *_) in self._parts if key not in record]
-        else:
-            missing = [] if _usual_parts(record) else ["chat, or question with an answer"]
+        keys = [name.partition(".")[0] for _, name in self.fields.parts]
+        missing = [f"`{key}` field" for key in keys if key not in record]
+        if not keys and not _usual_parts(record):
+            missing = ["chat, or question with an answer"]
         if missing:
             raise CommonpileError(
                 f"{path} has no {missing[0]}, only {', '.join(list(record)[:20])}. Name the ones "
                 'to read, as in `fields = { question = "prompt", answer = "reply" }`.'
             )
 
-    @cached_property
-    def _parts(self) -> Parts:
-        fields = self.fields
-        spoken = ((None, fields.text + fields.chat), (USER, fields.question))
-        return [
-            (speaker, name.split("."))
-            for speaker, names in (*spoken, (ASSISTANT, fields.answer))
-            for name in names
-        ]
+
+def _text(record: Any, parts: Sequence[tuple[str | None, Getter]]) -> str:
+    if not isinstance(record, dict):
+        raise UnreadableRecordError("not a record of named fields")
+    if ERROR_KEY in record:
+        raise UnreadableRecordError(record[ERROR_KEY])
+    if text := as_text(
+        [(who, get(record)) for who, get in parts] if parts else _usual_parts(record)
+    ):
+        return text
+    raise UnreadableRecordError("it has no text")
 
 
-def _usual_parts(record: dict[str, Any]) -> Parts:
-    chat, question, answer = (
-        next((key for key in keys if record.get(key) not in (None, "", [])), None)
-        for keys in (USUAL_CHATS, USUAL_QUESTIONS, USUAL_ANSWERS)
-    )
-    if chat:
-        return [(None, [chat]), (ASSISTANT, ["chosen"])]
+def _usual_parts(record: dict[str, Any]) -> list[tuple[str | None, Any]]:
+    if chat := _first_filled(record, USUAL_CHATS):
+        return [(None, record[chat]), (ASSISTANT, record.get("chosen"))]
+    question, answer = _first_filled(record, USUAL_QUESTIONS), _first_filled(record, USUAL_ANSWERS)
     if not (question and answer):
         return []
-    asked = ["instruction", "input"] if question == "instruction" else [question]
-    return [*((USER, [key]) for key in asked), (ASSISTANT, [answer])]
+    details = record.get("input") if question == "instruction" else None
+    return [(USER, record[question]), (USER, details), (ASSISTANT, record[answer])]
 
 
-def _string(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else orjson.dumps(value).decode()
+def _first_filled(record: dict[str, Any], keys: Sequence[str]) -> str | None:
+    for key in keys:
+        if key in record and (record[key] or record[key] == 0):
+            return key
+    return None
+
+
+def _strings(values: Sequence[Any]) -> Sequence[str | None]:
+    if set(map(type, values)) <= {str, type(None)}:
+        return values
+    return [v if v is None or isinstance(v, str) else orjson.dumps(v).decode() for v in values]
