@@ -183,7 +183,8 @@ class MixtureSettings(Settings):
 
     @model_validator(mode="after")
     def _check_weights(self) -> Self:
-        if self.weights is not None and "strategy" in self.model_fields_set:
+        # A recorded recipe spells out the default strategy.
+        if self.weights is not None and self.strategy != "probe_ranked":
             raise ValueError("give either strategy or weights")
         for key, weights in (("weights", self.weights), ("cooldown", self.cooldown)):
             if isinstance(weights, dict) and not any(weights.values()):
