@@ -1,0 +1,178 @@
+"""Builds one corpus locally, and on two Ray nodes with S3 under faults, and compares them.
+
+Run it as `python -m tests.cluster.check`.
+"""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from commonpile.store.leases import holders
+from commonpile.store.lineage import current_manifests
+from commonpile.store.store import Store
+from tests.cluster import turnstile
+from tests.cluster.material import write_dumps, write_recipe
+from tests.cluster.services import BIN, BUCKET, ISOLATED, Services, isolate, kill, wait_for
+
+NODES = 2
+
+
+class Check:
+    def __init__(self, services):
+        self.services, self.keeper = services, turnstile.Keeper()
+        self.folder = services.work / "driver"
+        write_dumps(self.folder)
+        self.recipe = write_recipe(self.folder / "s3.toml", self.folder, f"s3://{BUCKET}/dumps")
+        recipe = write_recipe(self.folder / "local.toml", self.folder, self.folder)
+        self.local = services.work / "local" / "store"
+        command = [BIN / "commonpile", "run", recipe, "--until", "tokens", "--store", self.local]
+        self.local_run = services.start("local", command)
+
+        services.start_s3()
+        for file in self.folder.glob("*/*.gz"):
+            services.s3.upload_file(file, BUCKET, f"dumps/{file.relative_to(self.folder)}")
+        port = str(self.keeper.server_address[1])
+        self.variables = services.start_ray([1] * NODES, **{turnstile.PORT: port})
+
+    def the_local_run_has_work_for_every_pass(self):
+        self.finish(self.local_run, "local")
+        summaries = {m.asset: m.summary for m in current_manifests(Store.open(self.local))}
+        dropped = summaries["corpus/reports"]["dropped"]
+        assert sorted(dropped.values()) == [1, 10, 10], dropped
+        assert summaries["tokens/letters"]["tokens"] > 0
+
+    def two_nodes_give_the_local_digests(self):
+        self.keeper.reset(passes=0)
+        run = self.run("plain")
+        held = self.held(run)
+        assert len({visit["folder"] for visit in held}) == NODES
+        self.require_loopback()
+        self.keeper.let_through()
+        self.finish(run)
+        self.require_local_digests("plain")
+        assert not self.keeper.repeated()
+
+    def faults_cost_only_the_shards_in_flight(self):
+        self.keeper.reset(passes=1)
+        run = self.run("faults")
+        victim = self.held(run)[0]
+        os.kill(victim["process"], signal.SIGKILL)
+        self.keeper.let_through(1)
+
+        self.held(run)
+        kill(self.services.s3_server)
+        self.keeper.let_through(1)  # into the outage, with their shards still to write
+        time.sleep(1)
+        self.services.start_s3()
+
+        unfinished = self.held(run)
+        run.kill()
+        run.wait()
+        wait_for(lambda: not any(_is_alive(v["process"]) for v in unfinished), "workers to stop")
+        self.keeper.let_through()
+        self.finish(self.run("faults"))
+        self.require_local_digests("faults")
+        assert self.keeper.repeated() == {visit["shard"] for visit in (victim, *unfinished)}
+
+    def two_runs_and_gc_share_a_store(self):
+        self.keeper.reset(passes=2)
+        runs = [self.run("shared"), self.run("shared")]
+        self.held(*runs)
+        store = Store.open(_url("shared"))
+        wait_for(lambda: _running(runs) and len(holders(store)) == 2, "both runs to begin")
+        before = {entry.name for entry in store.records("objects")}
+        refused = self.command("gc", "shared")
+        assert refused.returncode and "in use" in refused.stderr, refused
+        assert before <= {entry.name for entry in store.records("objects")}
+        self.keeper.let_through()
+        for run in runs:
+            self.finish(run)
+        for name in ("gc", "verify"):
+            assert (done := self.command(name, "shared")).returncode == 0, done
+        self.require_local_digests("shared")
+
+    def no_secret_was_logged_or_stored(self):
+        secret, store = os.environ["AWS_SECRET_ACCESS_KEY"].encode(), Store.open(_url("faults"))
+        logs = [*self.services.work.glob("*.log"), *self.services.work.glob("ray/*/logs/*.*")]
+        assert not [log for log in logs if log.is_file() and secret in log.read_bytes()]
+        assert not [e.name for e in store.records("") if secret in store.backend.read(e.name)]
+
+    def run(self, store):
+        command = ["run", self.recipe, "--until", "tokens", "--store", _url(store)]
+        return self.services.start("driver", [BIN / "commonpile", *command], **self.variables)
+
+    def command(self, name, store):
+        command = [BIN / "commonpile", name, "--store", _url(store)]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+
+    def held(self, *runs):
+        """Returns once each node is inside a shard, so that all earlier shards are finished."""
+        wait_for(lambda: _running(runs) and len(self.keeper.waiting()) >= NODES, "the workers")
+        return self.keeper.waiting()
+
+    def finish(self, run, log="driver"):
+        wait_for(lambda: run.poll() is not None, "the run to end")
+        assert run.returncode == 0, f"The {log} run failed."
+
+    def require_local_digests(self, store):
+        expected, found = (
+            {manifest.asset: manifest.digest for manifest in current_manifests(Store.open(root))}
+            for root in (self.local, _url(store))
+        )
+        assert found == expected, sorted(dict(found.items() ^ expected.items()))
+
+    def require_loopback(self):
+        family = {process.pid for process in psutil.Process().children(recursive=True)}
+        sockets = [found for found in psutil.net_connections("tcp") if found.pid in family]
+        exposed = [found for found in sockets if not found.laddr.ip.endswith(("127.0.0.1", "::1"))]
+        assert sockets and not exposed, [(psutil.Process(s.pid).name(), s.laddr) for s in exposed]
+
+
+def _url(store):
+    return f"s3://{BUCKET}/{store}"
+
+
+def _running(runs):
+    assert all(run.poll() is None for run in runs), "A run ended early."
+    return True
+
+
+def _is_alive(process):
+    try:
+        return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def main():
+    isolate()
+    start = time.monotonic()
+    print("Network and folders:", "isolated" if ISOLATED in os.environ else "this machine's")
+    # Ray's sockets lie in here, and their paths must be short.
+    with tempfile.TemporaryDirectory(dir="/tmp") as work, Services(Path(work)) as services:
+        os.environ["COMMONPILE_CACHE"] = f"{work}/cache"
+        try:
+            check = Check(services)
+            for part in (
+                check.the_local_run_has_work_for_every_pass,
+                check.two_nodes_give_the_local_digests,
+                check.faults_cost_only_the_shards_in_flight,
+                check.two_runs_and_gc_share_a_store,
+                check.no_secret_was_logged_or_stored,
+            ):
+                part()
+                name = part.__name__.replace("_", " ")
+                print(f"{time.monotonic() - start:4.0f} s  ok: {name}", flush=True)
+        except Exception:
+            for log in sorted(Path(work).glob("*.log")):
+                print(f"--- {log.name}\n{services.log(log.stem)[-2500:]}", flush=True)
+            raise
+
+
+if __name__ == "__main__":
+    main()

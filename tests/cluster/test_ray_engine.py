@@ -1,0 +1,54 @@
+import os
+import socket
+from contextlib import closing
+from itertools import count, islice
+from pathlib import Path
+
+import pytest
+
+from commonpile.engine.opening import open_engine
+from commonpile.engine.ray_cluster import connect
+from commonpile.errors import CommonpileError
+from commonpile.store.store import DamagedStoreError
+
+
+@pytest.fixture(scope="module")
+def engine():
+    """On a cluster that the engine starts for itself."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COMMONPILE_ENGINE", "ray")
+        patch.delenv("RAY_ADDRESS", raising=False)
+        with closing(open_engine(1)) as engine:
+            yield engine
+
+
+def test_an_endless_stream_gives_results_in_order_from_one_worker(engine):
+    results = list(islice(engine.map(lambda n: (n, os.getpid(), Path.home()), count(), "x"), 5))
+    assert [number for number, _, _ in results] == [0, 1, 2, 3, 4]
+    ((process, home),) = {result[1:] for result in results}
+    assert process != os.getpid() and home == Path.home()
+
+
+def test_a_workers_error_reaches_the_user_as_it_is(engine, store):
+    with pytest.raises(DamagedStoreError) as raised:
+        list(engine.map(store.get, ["objects/absent"], "x"))
+    assert str(raised.value).startswith("objects/absent in the store is missing")
+
+
+def test_a_file_that_a_node_lacks_is_named(engine, tmp_path):
+    with pytest.raises(CommonpileError, match=r"reading: .*absent.*same path on every node"):
+        list(engine.map(Path.read_bytes, [tmp_path / "absent"], "reading"))
+
+
+def test_an_unknown_engine_is_refused(monkeypatch):
+    monkeypatch.setenv("COMMONPILE_ENGINE", "rey")
+    with pytest.raises(CommonpileError, match="Did you mean 'ray'"):
+        open_engine()
+
+
+def test_an_address_without_a_cluster_fails_at_once(monkeypatch):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{unused.getsockname()[1]}")
+        with pytest.raises(CommonpileError, match="No Ray cluster answers"):
+            connect(1)
