@@ -9,6 +9,7 @@ from commonpile.audit.snapshot import Snapshot
 from commonpile.corpus.chain import LICENSED, Chain
 from commonpile.corpus.filtering import READING
 from commonpile.errors import CommonpileError
+from commonpile.mixture.repeats import normalised
 from commonpile.planning.sampling import Sample
 from commonpile.recipe.recipe import Recipe
 from commonpile.rights.gate import gate_of
@@ -52,11 +53,19 @@ def as_published(recipe: Recipe, source: str, notes: list[str]) -> Estimate:
     else:
         return Estimate("unknown", notes=notes)
     read = kept if settings.origin == "hub-filtered" else (published.raw_gb or 0) * 1e9 or kept
-    if settings.tier in gate.refused_tiers or gate.refuses_generator:
-        kept, notes = 0, [*notes, "refused by the recipe's [licenses]"]
+    by_tier = published.tokens_by_tier or {settings.tier: 1}
+    shares = {tier: tokens / sum(by_tier.values()) for tier, tokens in by_tier.items()}
+    admitted = (
+        {}
+        if gate.refuses_generator
+        else {str(tier): share for tier, share in shares.items() if tier not in gate.refused_tiers}
+    )
+    if not admitted:
+        notes = [*notes, "refused by the recipe's [licenses]"]
+    kept *= sum(admitted.values())
     share = settings.sample
     return Estimate(
-        "published", read * share, kept * share, tiers={settings.tier: 1.0}, notes=notes
+        "published", read * share, kept * share, tiers=normalised(admitted), notes=notes
     )
 
 

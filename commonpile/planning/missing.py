@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from commonpile.decontamination.benchmarks import kept_out
 from commonpile.errors import CommonpileError
 from commonpile.evaluation import data
 from commonpile.evaluation.catalog import BENCHMARKS
@@ -34,8 +35,8 @@ def missing_inputs(recipe: Recipe) -> list[Missing]:
     """Asks the loaders that a run uses, so it belongs in an OfflineWorker."""
     missing, asked = [], set()
     for need, load in (*_files(recipe), *_pretrained(recipe), *_benchmarks(recipe)):
-        if (need.kind, need.where) not in asked:
-            asked.add((need.kind, need.where))
+        if need not in asked:
+            asked.add(need)
             try:
                 load()
             except (CommonpileError, OSError):
@@ -77,28 +78,38 @@ def _pretrained(recipe: Recipe) -> Iterator[Need]:
 
             load = partial(hf_hub_download, given, "tokenizer.json", local_files_only=True)
             yield Missing("models", name, f"hf://{given}", True), load
-    if given := recipe.training.model.pretrained:
-        on_hub = not isinstance(given, Location)
-        need = Missing("models", "checkpoint", f"hf://{given}" if on_hub else given, on_hub)
-        yield need, partial(checkpoint_folder, given)
+    checkpoints = {"checkpoint": recipe.training.model.pretrained}
+    for name, safety in recipe.evaluation.safety.items():
+        is_local = (recipe.folder / safety.judge).is_dir()
+        checkpoints[f"{name} judge"] = None if is_local else safety.judge
+    for name, given in checkpoints.items():
+        if given:
+            on_hub = not isinstance(given, Location)
+            need = Missing("models", name, f"hf://{given}" if on_hub else given, on_hub)
+            yield need, partial(checkpoint_folder, given)
 
 
 def _benchmarks(recipe: Recipe) -> Iterator[Need]:
     probe_suite = recipe.probes.suite if recipe.mixture.needs_probes else None
-    suites = [SUITES[name] for name in (probe_suite, recipe.evaluation.checkpoints) if name]
+    others = [SUITES[name] for name in (probe_suite, recipe.evaluation.checkpoints) if name]
     scored = [
         name
-        for tasks in (*suites_of(recipe).values(), *suites)
+        for tasks in (*suites_of(recipe).values(), *others)
         for task in approved(tasks, recipe).values()
         for name in task.benchmarks
     ]
-    for name in dict.fromkeys([*recipe.benchmarks, *scored]):
+    for name in dict.fromkeys([*scored, *kept_out(recipe)]):
         settings = recipe.benchmarks.get(name, BenchmarkSettings())
         if settings.path:
             need = Missing("benchmarks", name, settings.path, settings.path.is_remote)
         elif known := BENCHMARKS.get(name):
-            where = f"hf://datasets/{known.repository} {known.config or ''}".strip()
-            need = Missing("benchmarks", name, where, True)
+            need = Missing("benchmarks", name, f"hf://datasets/{known.repository}", True)
         else:
             need = Missing("benchmarks", name, f"give `benchmarks.{name}.path`", False)
         yield need, partial(data.items, name, settings)
+    for name, safety in recipe.evaluation.safety.items():
+        from commonpile.evaluation.safety import prompts_of
+
+        fetched = safety.prompts is None or safety.prompts.is_remote
+        need = Missing("benchmarks", name, safety.prompts or "the Hub", fetched)
+        yield need, partial(prompts_of, name, safety)

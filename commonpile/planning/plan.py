@@ -1,7 +1,6 @@
 """Gathers a recipe's estimates, runs and missing inputs."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -16,6 +15,7 @@ from commonpile.corpus.chain import Chain
 from commonpile.errors import CommonpileError
 from commonpile.filters.registry import chain_of
 from commonpile.mixture.planning import plan_runs
+from commonpile.mixture.repeats import Numbers
 from commonpile.planning.estimates import Estimate, as_built, as_published, as_sampled
 from commonpile.planning.missing import Missing, missing_inputs
 from commonpile.planning.offline import OfflineWorker
@@ -40,28 +40,30 @@ def make_plan(
         estimates = {name: estimator.estimate(name) for name in recipe.sources}
         missing = [*estimator.missing, *worker.run(partial(missing_inputs, recipe))]
 
-    per_token, holdout = recipe.mixture.bytes_per_token, recipe.holdout
-    sources = {
-        name: {
-            **asdict(estimate),
-            "tokens": None
-            if estimate.kept_bytes is None
-            else round(estimate.kept_bytes / per_token),
-            "category": recipe.sources[name].category,
-        }
-        for name, estimate in estimates.items()
-    }
+    per_token, holdout, paper = recipe.mixture.bytes_per_token, recipe.holdout, recipe.paper
     trained = 1 - holdout.target - holdout.test
     sizes = {name: trained * (estimate.kept_bytes or 0) for name, estimate in estimates.items()}
     try:
         runs, notes = plan_runs(recipe, sizes), []
     except CommonpileError as error:  # as when the only weighted source is not here yet
         runs, notes = [], [f"The runs cannot be planned: {error}"]
+    sources = {}
+    for name, estimate in estimates.items():
+        epochs = sum(run.epochs.get(name, 0) for run in runs if run.kind == "main")
+        sources[name] = asdict(estimate) | {
+            "category": recipe.sources[name].category,
+            "tokens": estimate.kept_bytes and round(estimate.kept_bytes / per_token),
+            "trained_tokens": round(epochs * sizes[name] / per_token),
+            "epochs": epochs,
+        }
     return {
         "steps": list(stale),
         "sources": sources,
         "bytes_per_token": per_token,
-        **_by_tier_and_category(recipe, sources),
+        "tiers": _grouped(sources, lambda of: of["tiers"], paper.tokens_by_tier),
+        "categories": _grouped(
+            sources, lambda of: {of["category"] or "other": 1}, paper.tokens_by_category
+        ),
         "runs": [asdict(run) | {"stale": run.asset in stale} for run in runs],
         "gpu_hours": sum(run.gpu_hours or 0 for run in runs if run.asset in stale),
         "max_gpu_hours": recipe.training.max_gpu_hours,
@@ -130,20 +132,14 @@ def _origin(source: Source) -> str:
     return "upstream" if source.settings.origin == "upstream" else "the Hub"
 
 
-def _by_tier_and_category(recipe: Recipe, sources: Json) -> Json:
-    tiers, categories = Counter[str](), Counter[str]()
-    for source in sources.values():
-        tokens = source["tokens"] or 0
-        tiers.update({tier: round(share * tokens) for tier, share in source["tiers"].items()})
-        categories[source["category"] or "other"] += tokens
+def _grouped(sources: Json, shares: Callable[[Json], Numbers], paper: Mapping[Any, int]) -> Json:
+    """Tokens kept and trained on beside the paper's, given each source's `shares` of the groups."""
+    groups = {*paper, *(group for source in sources.values() for group in shares(source))}
     return {
-        "tiers": _beside(tiers, recipe.paper.tokens_by_tier),
-        "categories": _beside(categories, recipe.paper.tokens_by_category),
-    }
-
-
-def _beside(planned: Counter[str], paper: Mapping[Any, float]) -> Json:
-    return {
-        group: {"tokens": planned[group], "paper_tokens": paper.get(group)}
-        for group in sorted({*planned, *paper})
+        group: {
+            key: round(sum(shares(of).get(group, 0) * (of[key] or 0) for of in sources.values()))
+            for key in ("tokens", "trained_tokens")
+        }
+        | {"paper_tokens": paper.get(group)}
+        for group in sorted(groups)
     }

@@ -37,7 +37,7 @@ def _steps(steps: Sequence[str]) -> Iterator[RenderableType]:
     sources_of = defaultdict(list)
     for step in steps:
         first, _, last = step.rpartition("/")
-        reads = last in ("dumps", "documents", "filtered") or "/" in first
+        reads = last in ("dumps", "documents", "edges", "filtered") or "/" in first
         kind, source = (last, first) if reads or not first else (first, last)
         sources_of[kind].append(source)
     named = (
@@ -49,10 +49,6 @@ def _steps(steps: Sequence[str]) -> Iterator[RenderableType]:
 
 def _sources(plan: Json) -> Iterator[RenderableType]:
     sources = plan["sources"]
-    epochs: dict[str, float] = defaultdict(float)
-    for run in plan["runs"]:
-        for name, count in run["epochs"].items() if run["kind"] == "main" else ():
-            epochs[name] += count
 
     def sizes(rows: Iterable[Json]) -> list[str]:
         known = [row for row in rows if row["tokens"] is not None]
@@ -64,7 +60,7 @@ def _sources(plan: Json) -> Iterator[RenderableType]:
 
     table = _table("<source", "tier", "read", "kept", "tokens", "epochs", "basis")
     for name, source in sources.items():
-        repeats = f"{epochs[name]:.2f}" if name in epochs else "-"
+        repeats = f"{source['epochs']:.2f}" if source["epochs"] else "-"
         table.add_row(name, ",".join(source["tiers"]), *sizes([source]), repeats, source["basis"])
     table.add_row("total", "", *sizes(sources.values()), style="bold")
     yield table
@@ -103,11 +99,16 @@ def _drops(sources: Json) -> Iterator[RenderableType]:
 def _groups(plan: Json) -> Iterator[RenderableType]:
     if set(plan["tiers"]) <= {"1"} and set(plan["categories"]) <= {"other"}:
         return
-    table = _table("<", "planned", "paper")
+    table = _table("<", "kept", "paper", "main run")
     for prefix, groups in (("tier ", plan["tiers"]), ("", plan["categories"])):
         for name, group in groups.items():
             paper = short_count(group["paper_tokens"]) if group["paper_tokens"] else "-"
-            table.add_row(prefix + name, short_count(group["tokens"]), paper)
+            table.add_row(
+                prefix + name,
+                short_count(group["tokens"]),
+                paper,
+                short_count(group["trained_tokens"]),
+            )
         table.add_section()
     yield table
 
@@ -140,7 +141,7 @@ def _missing(missing: Sequence[Json]) -> Iterator[RenderableType]:
         lines = defaultdict(list)
         for each in missing:
             if each["fetched_by_run"] == fetched:
-                from_hub = fetched and each["kind"] == "benchmarks" and "hf://" in each["where"]
+                from_hub = fetched and each["where"].startswith("hf://datasets/")
                 lines[each["kind"], "the Hub" if from_hub else each["where"]].append(each["name"])
         if lines:
             table = Table.grid(padding=(0, 2))

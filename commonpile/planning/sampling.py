@@ -6,7 +6,7 @@ import random
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from itertools import accumulate
 from pathlib import Path
@@ -97,16 +97,18 @@ def _scan(
     """Random records from the start, the scanned size over theirs, and its share of the dump."""
     draws, deadline = random.Random(next(iter(files))), time.process_time() + seconds
     kept: list[tuple[float, int, int, Record]] = []
-    scanned = held = 0
+    scanned, held, enough = 0, 0, SCANNED_PER_SAMPLED_BYTE * budget
     fraction: float | None = 1.0
-    records: Iterator[Record] = records_of(reader, [files], scratch)
-    with closing(records):  # type: ignore[type-var]
+    with closing(records_of(reader, [files], scratch)) as records:  # type: ignore[type-var]
         for number, record in enumerate(records):
             size = record.size + RECORD_OVERHEAD_BYTES
             late = time.process_time() > deadline and held > 0
-            if late or scanned > SCANNED_PER_SAMPLED_BYTE * budget:
-                fraction = _fraction_before(record, next(iter(files.values())), scanned)
-                break
+            if late or scanned > enough:
+                known = _fraction_before(record, next(iter(files.values())), scanned)
+                if known or late:
+                    fraction = known
+                    break
+                enough *= 2  # the dump can be sized only by reaching its end
             scanned, held = scanned + size, held + size
             heapq.heappush(kept, (draws.random(), number, size, record))
             while held - kept[0][2] >= budget:

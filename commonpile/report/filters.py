@@ -32,6 +32,7 @@ class Scale(NamedTuple):
 
 
 SCALES = {
+    "Base64": Scale("longest encoded run", (), logarithmic=True),
     "Boilerplate": Scale("bytes removed", logarithmic=True),
     "C4": Scale("marks found"),
     "Code": Scale("letters per token", ("min_letters_per_token",), ("too few letters per token",)),
@@ -41,10 +42,16 @@ SCALES = {
     "Length": Scale("characters", ("min_chars",), ("too few characters",), True),
     "Likelihood": Scale("mean log2 probability of a word"),
     "Metadata": Scale("1 if the value is listed"),
+    "Noise": Scale("share of symbols", ("max_symbols",), ("too many symbols",)),
     "Pii": Scale("replacements", logarithmic=True),
     "Quality": Scale("quality score"),
     "Reflow": Scale("bytes removed", logarithmic=True),
+    "RepeatedEdges": Scale("lines removed"),
+    "RepeatedSentences": Scale("share of repeated sentences", ("max_share",)),
+    "Spam": Scale("sales phrases", ("max_phrases",)),
     "Toxicity": Scale("sentences removed", (), logarithmic=True),
+    "Wikipedia": Scale("1 if a rule matches"),
+    "Wordlists": Scale("share of flagged words", ("max_flagged",), ("flagged words",)),
 }
 
 

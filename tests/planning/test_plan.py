@@ -16,6 +16,7 @@ from commonpile.errors import CommonpileError
 from commonpile.planning import sampling
 from commonpile.planning.offline import OfflineWorker
 from commonpile.sources.readers.documents import Documents
+from commonpile.sources.readers.synthetic_maths import SyntheticMaths
 from tests.pipeline import build_graph, prose, write_documents
 
 app = typer.Typer()
@@ -155,3 +156,30 @@ def test_the_worker_reaches_no_server_and_is_stopped_when_its_time_is_up():
         with pytest.raises(TimeoutError):
             worker.run(partial(time.sleep, 600), seconds=0.1)
         assert worker.run(partial(abs, -1)) == 1
+
+
+def test_tiers_stand_beside_the_papers_and_a_refused_one_keeps_nothing():
+    Path("r.toml").write_text("""
+        extends = "mixturevitae"
+        licenses.tiers = ["1", "2a"]
+        sources.synthetic_maths.enabled = false
+    """)
+    planned = plan("r.toml")
+    assert planned["tiers"]["2b"] == {
+        "tokens": 0,
+        "trained_tokens": 0,
+        "paper_tokens": pytest.approx(16.6e9, rel=0.01),
+    }
+    assert planned["tiers"]["2a"]["tokens"] > 0
+    assert planned["sources"]["nemotron_cc"]["tokens"] == pytest.approx(6.23e9)  # its tier 1 part
+    by_tier, by_category = (
+        sum(group["tokens"] for group in planned[kind].values()) for kind in ("tiers", "categories")
+    )
+    assert by_tier == pytest.approx(by_category)
+
+
+def test_a_source_with_no_file_to_measure_is_sized_by_scanning_to_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "PARSED_SAMPLE_BYTES", 1)
+    reader = SyntheticMaths(documents=30_000)
+    rows, note = sampling.sample_dumps(reader, [reader.installed_files()], tmp_path, 60)
+    assert (rows.height, rows["weight"].sum(), note) == (1000, pytest.approx(30_000), None)
