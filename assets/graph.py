@@ -1,10 +1,11 @@
 """The recipe's steps, and which of them are stale."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 
-from commonpile.assets.execution import is_fresh
+from commonpile.assets.execution import Inputs
 from commonpile.assets.step import Phase, Step
 from commonpile.errors import CommonpileError
 from commonpile.recipe.recipe import Recipe
@@ -60,16 +61,40 @@ def steps_until(steps: Sequence[Step], phase: Phase | None) -> list[Step]:
     return with_ancestors(steps, (step for step in steps if step.until == phase))
 
 
-def stale_steps(steps: Sequence[Step], store: Store, forced: Collection[str] = ()) -> list[Step]:
-    """Steps whose inputs have changed, and all that follows from them. It reads no data."""
+def stale_steps(
+    steps: Sequence[Step],
+    store: Store,
+    forced: Collection[str] = (),
+    observed: Mapping[str, str] | None = None,
+) -> list[Step]:
+    """Steps whose inputs have changed or whose checks fail, and all that follows from them.
+
+    It reads no data. `observed` holds digests of what steps would observe, to save looking again.
+    """
     stale: list[Step] = []
     stale_assets: set[str] = set()
     for step in steps:
         if (
             step.asset in forced
             or stale_assets.intersection(step.deps)
-            or not is_fresh(step, store)
+            or not _stands(step, store, observed or {})
         ):
             stale.append(step)
             stale_assets.update(step.assets)
     return stale
+
+
+def inputs_of(step: Step, store: Store, observed: Mapping[str, str]) -> Inputs:
+    if step.asset not in observed:
+        return Inputs.of(step, store)
+    return Inputs.of(replace(step, observe=None), store)._replace(observed=observed[step.asset])
+
+
+def _stands(step: Step, store: Store, observed: Mapping[str, str]) -> bool:
+    """A failed blocking check counts against a step, or a second run would carry on past it."""
+    manifests = [manifest for asset in step.assets if (manifest := store.manifest(asset))]
+    return (
+        len(manifests) == len(step.assets)
+        and all(map(inputs_of(step, store, observed).made, manifests))
+        and not any(check.failure(manifests[-1].summary) for check in step.checks if check.blocking)
+    )

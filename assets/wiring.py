@@ -1,6 +1,8 @@
 """Turns a step into Dagster assets, with their metadata and checks."""
 
+import json
 import re
+import sys
 from collections.abc import Iterator
 
 import dagster as dg
@@ -8,12 +10,17 @@ import dagster as dg
 from commonpile.assets.execution import execute
 from commonpile.assets.step import Step
 from commonpile.digests import digest
+from commonpile.engine.build import Build
 from commonpile.errors import CommonpileError
+from commonpile.files.failures import TransientError
 from commonpile.files.locations import as_json
 from commonpile.recipe.recipe import Recipe
 from commonpile.resources.workshop import Workshop
 from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
+
+SETTLED_TAG = "commonpile/settled"
+"""JSON: for each dumps asset of a sensor's run, the digest of the files that it found complete."""
 
 
 def asset_key(asset: str) -> dg.AssetKey:
@@ -29,12 +36,12 @@ def to_dagster(step: Step, recipe: Recipe) -> dg.AssetsDefinition:
                 check.name,
                 asset=asset_key(step.asset),
                 description=check.description,
-                blocking=True,
+                blocking=check.blocking,
             )
             for check in step.checks
         ],
         can_subset=bool(step.fused),
-        pool="gpu" if step.trains else None,
+        pool="gpu" if step.trains else "dedup" if step.group == "dedup" else None,
     )
     def materialize(
         context: dg.AssetExecutionContext, workshop: Workshop
@@ -42,10 +49,14 @@ def to_dagster(step: Step, recipe: Recipe) -> dg.AssetsDefinition:
         build = workshop.build(context.run.tags)
         try:
             workshop.begin(recipe, step.asset)
-            outcomes = execute(step, build, force=build.retrain_tokenizer and step.is_tokenizer)
+            outcomes = _outcomes(step, build, json.loads(context.run.tags.get(SETTLED_TAG, "{}")))
         except (CommonpileError, OSError) as error:
-            raise dg.Failure(str(error), allow_retries=isinstance(error, OSError)) from None
+            may_pass = isinstance(error, OSError | TransientError)
+            raise dg.Failure(str(error), allow_retries=may_pass) from None
         for manifest, notes in outcomes:
+            if notes.keys() >= {"added", "changed", "removed"}:
+                changes = "{added:,} added, {changed:,} changed, {removed:,} removed"
+                print(f"{manifest.asset}: {changes.format_map(notes)}", file=sys.stderr)
             if asset_key(manifest.asset) in context.selected_asset_keys:
                 yield dg.MaterializeResult(
                     asset_key=asset_key(manifest.asset),
@@ -55,10 +66,26 @@ def to_dagster(step: Step, recipe: Recipe) -> dg.AssetsDefinition:
         for check in step.checks:
             failure = check.failure(outcomes[-1][0].summary)
             yield dg.AssetCheckResult(
-                passed=not failure, check_name=check.name, description=failure
+                passed=not failure,
+                check_name=check.name,
+                description=failure,
+                severity=dg.AssetCheckSeverity.ERROR
+                if check.blocking
+                else dg.AssetCheckSeverity.WARN,
             )
 
     return materialize
+
+
+def _outcomes(step: Step, build: Build, settled: Json) -> list[tuple[Manifest, Json]]:
+    if (
+        step.asset in settled
+        and step.observe
+        and (standing := build.store.manifest(step.asset))
+        and digest(step.observe(build.store)) != settled[step.asset]
+    ):
+        return [(standing, {"postponed": "The files changed again after the run was requested."})]
+    return execute(step, build, force=build.retrain_tokenizer and step.is_tokenizer)
 
 
 def _specs(step: Step) -> Iterator[dg.AssetSpec]:

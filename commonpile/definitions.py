@@ -2,10 +2,9 @@
 
 import os
 
-import dagster as dg
+import click
 
-from commonpile.assets.graph import steps_of
-from commonpile.assets.wiring import to_dagster
+from commonpile.assets.assembly import definitions_of
 from commonpile.environment import (
     DEFAULT_STORE,
     EXECUTOR_VARIABLE,
@@ -13,20 +12,21 @@ from commonpile.environment import (
     STORE_VARIABLE,
     WORKERS_VARIABLE,
 )
+from commonpile.errors import CommonpileError
 from commonpile.recipe.loading import load_recipe
-from commonpile.resources.workshop import Workshop
+from commonpile.resources.workshop import workshop_for
+from commonpile.sensors.pace import Pace
 
-_recipe = load_recipe(os.environ.get(RECIPE_VARIABLE) or "demo")
-_steps = steps_of(_recipe)
-_workshop = Workshop(
-    store=os.environ.get(STORE_VARIABLE) or DEFAULT_STORE,
-    workers=int(os.environ.get(WORKERS_VARIABLE) or 0) or None,
-)
-# One process is the default: each step already uses all cores, and a new process costs seconds.
-_overlap = os.environ.get(EXECUTOR_VARIABLE) == "multiprocess"
-
-defs = dg.Definitions(
-    assets=[to_dagster(step, _recipe) for step in _steps],
-    resources={"workshop": _workshop},
-    executor=dg.multiprocess_executor if _overlap else dg.in_process_executor,
-)
+try:
+    defs = definitions_of(
+        load_recipe(os.environ.get(RECIPE_VARIABLE) or "demo"),
+        workshop_for(
+            store=os.environ.get(STORE_VARIABLE) or DEFAULT_STORE,
+            workers=int(os.environ.get(WORKERS_VARIABLE) or 0) or None,
+        ),
+        Pace.from_environment(),
+        overlap=os.environ.get(EXECUTOR_VARIABLE) == "multiprocess",
+    )
+except CommonpileError as error:
+    # Dagster's commands print this kind without a traceback, and its UI shows it like any other.
+    raise click.ClickException(str(error)) from None

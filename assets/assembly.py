@@ -1,0 +1,43 @@
+"""A recipe's assets, checks, sensor and job, put together for Dagster's own tools."""
+
+import dagster as dg
+
+from commonpile.assets.ancestry import model_assets
+from commonpile.assets.checks import ancestry_checks, listing_checks
+from commonpile.assets.graph import steps_of
+from commonpile.assets.wiring import to_dagster
+from commonpile.recipe.recipe import Recipe
+from commonpile.resources.workshop import APPROVE_TAG, Workshop
+from commonpile.sensors.pace import Pace
+from commonpile.sensors.refresh import Refresher
+from commonpile.sensors.watching import Watcher
+from commonpile.sources.dumps import Source
+from commonpile.sources.registry import reader_of
+
+
+def definitions_of(
+    recipe: Recipe, workshop: Workshop, pace: Pace, *, overlap: bool = False
+) -> dg.Definitions:
+    """One process is the default: each step already uses all cores, and a new one costs seconds."""
+    steps = steps_of(recipe)
+    sources = sources_of(recipe)
+    approved_run = dg.define_asset_job(
+        "approved_run",
+        description="Builds all that is missing or stale, with training above `max_gpu_hours`.",
+        run_tags={APPROVE_TAG: "true"},
+    )
+    return dg.Definitions(
+        assets=[to_dagster(step, recipe) for step in steps],
+        asset_checks=[
+            listing_checks(sources, workshop.store),
+            ancestry_checks(model_assets(steps), workshop.store),
+        ],
+        sensors=[Refresher(recipe, steps, workshop.store, Watcher(sources, pace)).sensor()],
+        jobs=[approved_run],
+        resources={"workshop": workshop},
+        executor=dg.multiprocess_executor if overlap else dg.in_process_executor,
+    )
+
+
+def sources_of(recipe: Recipe) -> list[Source]:
+    return [Source(name, each, reader_of(recipe, name)) for name, each in recipe.sources.items()]

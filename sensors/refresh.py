@@ -1,0 +1,195 @@
+"""The sensor that keeps whatever a store has built up to date."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import dagster as dg
+from pydantic import BaseModel
+
+from commonpile.assets.ancestry import changed_ancestors, model_assets
+from commonpile.assets.checks import ANCESTORS_UNCHANGED, ancestry_result, listing_result
+from commonpile.assets.graph import stale_steps
+from commonpile.assets.step import Step
+from commonpile.assets.wiring import SETTLED_TAG, asset_key
+from commonpile.audit.catalog import RECIPE_RECORD
+from commonpile.digests import digest
+from commonpile.errors import CommonpileError
+from commonpile.files.locations import as_json
+from commonpile.recipe.recipe import Recipe
+from commonpile.sensors.runs import REQUEST_TAG, in_flight, requested_run
+from commonpile.sensors.selection import (
+    MAX_ATTEMPTS,
+    Selection,
+    Setback,
+    inputs_digest,
+    maintained,
+    roots,
+    select,
+)
+from commonpile.sensors.verdicts import news
+from commonpile.sensors.watching import Sighting, Watcher
+from commonpile.store.store import Store
+
+
+class Request(BaseModel):
+    id: str
+    assets: list[str]
+    observed: dict[str, str]
+
+
+class Cursor(BaseModel):
+    subject: str = ""
+    """A digest of the recipe and the store that the rest is about."""
+    seen: dict[str, Sighting] = {}
+    setbacks: dict[str, Setback] = {}
+    request: Request | None = None
+
+
+@dataclass(frozen=True)
+class Refresher:
+    recipe: Recipe
+    steps: Sequence[Step]
+    root: str
+    watcher: Watcher
+    clock: Callable[[], float] = time.time
+
+    def sensor(self) -> dg.SensorDefinition:
+        @dg.sensor(
+            asset_selection=dg.AssetSelection.all(),
+            minimum_interval_seconds=max(1, int(self.watcher.pace.tick)),
+            default_status=dg.DefaultSensorStatus.RUNNING,
+            description="Runs what a new dump, a takedown or a materialisation has made stale.",
+        )
+        def refresh(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+            return self.tick(context)
+
+        return refresh
+
+    def tick(self, context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        instance, now, settings = context.instance, self.clock(), digest(as_json(self.recipe))
+        try:
+            store = Store.open(self.root, create=False)
+        except CommonpileError as error:
+            return dg.SensorResult(skip_reason=str(error))
+        if digest((store.read_json(RECIPE_RECORD) or {}).get("settings")) != settings:
+            return dg.SensorResult(
+                skip_reason="This recipe is not the one last run in the store. If its file has "
+                "changed, reload the definitions. The sensor takes over after a run by hand."
+            )
+        if other := in_flight(instance, store, now):
+            return dg.SensorResult(skip_reason=f"Waiting for {other}.")
+
+        cursor, subject = (
+            Cursor.model_validate_json(context.cursor or "{}"),
+            digest(settings, self.root),
+        )
+        cursor = cursor if cursor.subject == subject else Cursor(subject=subject)
+        self._count_attempts(cursor, instance, store, now)
+        steps, observed, notices = self._readable(cursor, store, now)
+        resting = {
+            asset: setback
+            for asset, setback in cursor.setbacks.items()
+            if setback.attempts >= MAX_ATTEMPTS or now < setback.retry_at
+        }
+        selection = select(self.recipe, steps, store, observed, resting)
+        notices += _notices(selection)
+        request = _request(cursor, selection.steps, observed) if selection.steps else None
+        for notice in notices if request else ():
+            context.log.warning(notice)
+        return dg.SensorResult(
+            run_requests=[request] if request else [],
+            skip_reason=None if request else "\n".join(notices) or "All that was built is current.",
+            cursor=cursor.model_dump_json(),
+            asset_events=list(news(instance, self._check_results(cursor, store))),
+        )
+
+    def _count_attempts(
+        self, cursor: Cursor, instance: dg.DagsterInstance, store: Store, now: float
+    ) -> None:
+        """Holds it against the first steps that the last run left stale, however that run ended."""
+        request, cursor.request = cursor.request, None
+        if request is None:
+            return
+        run = requested_run(instance, request.id)
+        status = run.status if run else None
+        asked = [step for step in self.steps if step.asset in request.assets]
+        earlier = {step.asset: cursor.setbacks.pop(step.asset, None) for step in asked}
+        for step in roots(stale_steps(asked, store, observed=request.observed)):
+            inputs, before = inputs_digest(step, store, request.observed), earlier[step.asset]
+            attempts = 1 + (before.attempts if before and before.inputs == inputs else 0)
+            pause = 0 if status == dg.DagsterRunStatus.SUCCESS else self.watcher.pace.retry
+            cursor.setbacks[step.asset] = Setback(
+                inputs=inputs,
+                attempts=MAX_ATTEMPTS if status == dg.DagsterRunStatus.CANCELED else attempts,
+                retry_at=now + pause * attempts,
+                run_id=run.run_id if run else "",
+            )
+
+    def _readable(
+        self, cursor: Cursor, store: Store, now: float
+    ) -> tuple[list[Step], dict[str, str], list[str]]:
+        """The steps less those that would read an unready source, the dumps' stamps, and why."""
+        steps = maintained(self.steps, store)
+        built = {
+            step.asset.removesuffix("/dumps"): manifest.observed
+            for step in steps
+            if step.asset.endswith("/dumps") and (manifest := store.manifest(step.asset))
+        }
+        self.watcher.look(store, built, cursor.seen, now)
+        observed, unready = {}, set[str]()
+        notices = [f"{name} is still being listed." for name in self.watcher.running]
+        for name, stamps in built.items():
+            sighting = cursor.seen.get(name)
+            if obstacle := sighting and sighting.obstacle(stamps, self.watcher.pace):
+                notices.append(f"{name} {obstacle}")
+            if sighting and not obstacle:
+                observed[f"{name}/dumps"] = sighting.stamps
+            else:
+                unready |= {f"{name}/dumps", f"{name}/documents"}
+        if unbuilt := [name for name in self.recipe.sources if name not in built]:
+            notices.append(f"Never built, so left for a run by hand: {', '.join(unbuilt)}.")
+        return [step for step in steps if step.asset not in unready], observed, notices
+
+    def _check_results(self, cursor: Cursor, store: Store) -> Iterator[dg.AssetCheckResult]:
+        for model, changed in changed_ancestors(store, model_assets(self.steps)).items():
+            yield ancestry_result(model, changed)
+        for name, sighting in cursor.seen.items():
+            manifest = store.manifest(f"{name}/dumps")
+            if manifest and not sighting.is_outdated(manifest.observed):
+                yield listing_result(name, sighting.problem)
+
+
+def _request(cursor: Cursor, steps: Sequence[Step], observed: dict[str, str]) -> dg.RunRequest:
+    assets = [asset for step in steps for asset in step.assets]
+    settled = {asset: stamps for asset, stamps in observed.items() if asset in assets}
+    cursor.request = Request(id=uuid.uuid4().hex, assets=assets, observed=settled)
+    checks = [(step.asset, check.name) for step in steps for check in step.checks]
+    checks += [(model, ANCESTORS_UNCHANGED) for model in model_assets(steps)]
+    return dg.RunRequest(
+        run_key=cursor.request.id,
+        asset_selection=list(map(asset_key, assets)),
+        asset_check_keys=[dg.AssetCheckKey(asset_key(asset), name) for asset, name in checks],
+        tags={
+            REQUEST_TAG: cursor.request.id,
+            SETTLED_TAG: json.dumps(settled),
+            "dagster/max_retries": "0",  # the sensor retries, whatever the instance's settings
+        },
+    )
+
+
+def _notices(selection: Selection) -> Iterator[str]:
+    for asset, setback in selection.failed.items():
+        sequel = (
+            "It will be tried again."
+            if setback.attempts < MAX_ATTEMPTS
+            else "It will not be tried again until its inputs change: materialise it by hand."
+        )
+        yield f"{asset} failed in run {setback.run_id[:8]}. {sequel}"
+    if selection.unapproved:
+        yield (
+            f"Waiting for approval: {', '.join(selection.unapproved)}. Launch the job "
+            "`approved_run`, or use `commonpile run --approve`."
+        )

@@ -1,0 +1,91 @@
+"""Which stale steps the sensor may run now, and why the others wait."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from commonpile.assets.approval import has_same_data, is_expensive
+from commonpile.assets.graph import inputs_of, stale_steps
+from commonpile.assets.step import Step
+from commonpile.digests import digest
+from commonpile.recipe.recipe import Recipe
+from commonpile.store.store import Store
+
+MAX_ATTEMPTS = 3
+
+
+class Setback(BaseModel):
+    """Runs that left a step unbuilt. It is forgotten when the step's inputs change."""
+
+    inputs: str
+    attempts: int
+    retry_at: float
+    run_id: str
+
+
+@dataclass
+class Selection:
+    steps: list[Step] = field(default_factory=list)
+    failed: dict[str, Setback] = field(default_factory=dict)
+    unapproved: list[str] = field(default_factory=list)
+
+
+def maintained(steps: Sequence[Step], store: Store) -> list[Step]:
+    """Steps that have been built, as have all their ancestors. A first build is the user's call."""
+    found, assets = [], set[str]()
+    for step in steps:
+        if assets.issuperset(step.deps) and store.manifest(step.asset):
+            found.append(step)
+            assets.update(step.assets)
+    return found
+
+
+def roots(stale: Sequence[Step]) -> Iterator[Step]:
+    """Those that are stale in themselves, not through another."""
+    assets = {asset for step in stale for asset in step.assets}
+    return (step for step in stale if assets.isdisjoint(step.deps))
+
+
+def inputs_digest(step: Step, store: Store, observed: Mapping[str, str]) -> str:
+    inputs = inputs_of(step, store, observed)
+    return digest(inputs.key, inputs.observed, inputs.parent_digests())
+
+
+def select(
+    recipe: Recipe,
+    steps: Sequence[Step],
+    store: Store,
+    observed: Mapping[str, str],
+    resting: Mapping[str, Setback],
+) -> Selection:
+    """`resting` holds the steps that must not be tried now, unless their inputs are new."""
+    selection = Selection()
+    while True:
+        stale = stale_steps(
+            [step for step in steps if step.asset not in selection.failed], store, observed=observed
+        )
+        failed = {
+            step.asset: setback
+            for step in roots(stale)
+            if (setback := resting.get(step.asset))
+            and setback.inputs == inputs_digest(step, store, observed)
+        }
+        if not failed:
+            break
+        selection.failed |= failed
+
+    # A source that fails keeps its last documents, so that it cannot hold up a takedown.
+    waiting = {asset for asset in selection.failed if asset.split("/")[0] not in recipe.sources}
+    first = {step.asset for step in roots(stale)}
+    for step in stale:
+        if not waiting.isdisjoint(step.deps):
+            waiting.update(step.assets)
+        elif is_expensive(recipe, step, store) and not (
+            step.asset in first and has_same_data(step, store)
+        ):
+            waiting.update(step.assets)
+            selection.unapproved.append(step.asset)
+        else:
+            selection.steps.append(step)
+    return selection

@@ -1,0 +1,112 @@
+"""Lists a few sources at a time, and says which of them hold complete dumps."""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from commonpile.digests import digest
+from commonpile.sensors.pace import Pace
+from commonpile.sources.dumps import Source
+from commonpile.store.store import Store
+
+FOLDERS_PER_TICK = 8
+UPSTREAMS_PER_TICK = 2
+UNFINISHED_ENDINGS = (
+    *(".part", ".partial", ".filepart", ".crdownload", ".opdownload", ".download"),
+    *(".incomplete", ".tmp", ".aria2", ".!qb", ".!ut", "._copying_"),
+)
+
+
+class Sighting(BaseModel):
+    """A source's latest listing."""
+
+    at: float
+    since: float
+    """When these stamps were first seen."""
+    built: str
+    """The stamps that the source had been built from at the time."""
+    stamps: str = ""
+    unfinished: str | None = None
+    problem: str | None = None
+
+    def is_settled(self, pace: Pace) -> bool:
+        return self.at > self.since and self.at - self.since >= pace.settle
+
+    def is_outdated(self, built: str) -> bool:
+        """A run has since listed other files than these, so they may be the older ones."""
+        return built not in (self.built, self.stamps)
+
+    def obstacle(self, built: str, pace: Pace) -> str | None:
+        """Why the source must not be read now."""
+        if self.problem:
+            return f"cannot be listed: {self.problem}"
+        if self.unfinished:
+            return f"waits for the download {self.unfinished} to finish or be removed."
+        if self.is_outdated(built) or (self.stamps != built and not self.is_settled(pace)):
+            return "waits for its files to stop changing."
+        return None
+
+
+@dataclass
+class Watcher:
+    sources: Sequence[Source]
+    pace: Pace
+    running: dict[str, Future[Sighting]] = field(default_factory=dict)
+
+    def look(
+        self, store: Store, built: Mapping[str, str], seen: dict[str, Sighting], now: float
+    ) -> None:
+        """Updates `seen` for the sources in `built`, the longest overdue first."""
+        due = {
+            source.name: self._due(source, seen.get(source.name), built[source.name])
+            for source in self.sources
+            if source.name in built and source.name not in self.running
+        }
+        ready = [source for source in self.sources if due.get(source.name, now + 1) <= now]
+        ready.sort(key=lambda source: due[source.name])
+        folders = [source for source in ready if not source.is_remote][:FOLDERS_PER_TICK]
+        upstreams = [source for source in ready if source.is_remote][:UPSTREAMS_PER_TICK]
+        started = [self._start(each, store, built[each.name], now) for each in folders + upstreams]
+        wait(started, self.pace.listing)
+
+        for name in [name for name, listing in self.running.items() if listing.done()]:
+            sighting, before = self.running.pop(name).result(), seen.get(name)
+            if before and (before.stamps, before.unfinished) == (sighting.stamps, None):
+                sighting.since = before.since
+            seen[name] = sighting
+
+    def _due(self, source: Source, last: Sighting | None, built: str) -> float:
+        if last is None or last.is_outdated(built):
+            return 0
+        if not source.is_remote:
+            return last.at
+        if last.problem or last.unfinished:
+            return last.at + min(self.pace.retry, self.pace.upstream)
+        if last.obstacle(built, self.pace):
+            return last.since + self.pace.settle
+        return last.at + self.pace.upstream
+
+    def _start(self, source: Source, store: Store, built: str, now: float) -> Future[Sighting]:
+        """A thread that nothing joins, so that a silent host holds up neither tick nor exit."""
+        listing = self.running[source.name] = Future()
+        threading.Thread(
+            target=lambda: listing.set_result(_sight(source, store, built, now)), daemon=True
+        ).start()
+        return listing
+
+
+def _sight(source: Source, store: Store, built: str, now: float) -> Sighting:
+    began = time.monotonic()
+    try:
+        listing = source.listing(store)
+        stamps = digest(listing.stamps())
+    except Exception as error:  # whatever one reader raises, the other sources are still watched
+        return Sighting(at=now, since=now, built=built, problem=str(error) or repr(error))
+    names = [*listing.files, *listing.ignored]
+    unfinished = next((name for name in names if name.lower().endswith(UNFINISHED_ENDINGS)), None)
+    took = int(time.monotonic() - began)
+    return Sighting(at=now, since=now + took, built=built, stamps=stamps, unfinished=unfinished)

@@ -1,0 +1,75 @@
+from dataclasses import replace
+
+import dagster as dg
+import pytest
+
+from commonpile.assets.assembly import definitions_of, sources_of
+from commonpile.assets.graph import steps_of
+from commonpile.resources.workshop import Workshop
+from commonpile.sensors.pace import Pace
+from commonpile.sensors.refresh import Refresher
+from commonpile.sensors.watching import Watcher
+from tests.graph.project import Project
+
+
+class Daemon:
+    """Acts on ticks as the daemon does, but on a false clock and in this process."""
+
+    def __init__(self, project, instance, **pace):
+        self.instance, self.now, self.cursor, self.said = instance, 1e9, None, None
+        recipe, pace = project.recipe, replace(Pace(), **pace)
+        self.definitions = definitions_of(recipe, Workshop(store=project.root, workers=1), pace)
+        self.watcher = Watcher(sources_of(recipe), pace)
+        self.sensor = Refresher(
+            recipe, steps_of(recipe), project.root, self.watcher, lambda: self.now
+        ).sensor()
+
+    def tick(self, after=30):
+        """The run that the tick requests, if any."""
+        self.now += after
+        context = dg.build_sensor_context(instance=self.instance, cursor=self.cursor)
+        result = self.sensor(context)
+        self.cursor = result.cursor or self.cursor
+        self.said = result.skip_reason and result.skip_reason.skip_message
+        for event in result.asset_events:
+            self.instance.report_runless_asset_event(event)
+        return next(iter(result.run_requests), None)
+
+    def execute(self, request):
+        job = self.definitions.get_implicit_global_asset_job_def().get_subset(
+            asset_selection=set(request.asset_selection),
+            asset_check_selection=set(request.asset_check_keys),
+        )
+        return job.execute_in_process(
+            {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+            instance=self.instance,
+            tags=request.tags,
+            raise_on_error=False,
+        )
+
+    def runs(self, ticks=5, after=30):
+        return [self.execute(request) for _ in range(ticks) if (request := self.tick(after))]
+
+    def check(self, asset, name):
+        key = dg.AssetCheckKey(dg.AssetKey(asset.split("/")), name)
+        return self.instance.get_latest_asset_check_evaluation_record(key).evaluation
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.create(tmp_path)
+
+
+@pytest.fixture
+def daemon_of():
+    with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+        yield lambda project, **pace: Daemon(project, instance, **pace)
+
+
+@pytest.fixture
+def daemon(project, daemon_of):
+    """Over a built corpus, which it has seen to be up to date."""
+    project.build()
+    daemon = daemon_of(project)
+    assert daemon.tick() is None
+    return daemon
