@@ -6,7 +6,7 @@ BENCH_DIR ?= .bench
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo ui test lint cluster-check wheel-check bench
+.PHONY: demo ui test lint cluster-check wheel-check clean-kernels bench
 
 demo: .venv/installed
 	$(BIN)/commonpile run demo
@@ -23,6 +23,12 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check --quiet .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+wheel-check: .venv/installed
+	.ci/check-wheel
+
+clean-kernels:
+	find commonpile -name '*.nb[ic]' -delete
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/against_dolma.py $(BENCH_DIR) $(PARTS)

@@ -1,7 +1,7 @@
 """Materialises steps through Dagster, in this process."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import dagster as dg
 
@@ -10,6 +10,8 @@ from commonpile.assets.wiring import to_dagster
 from commonpile.errors import CommonpileError
 from commonpile.recipe.recipe import Recipe
 from commonpile.resources.workshop import Workshop
+
+INTERRUPTED = "The run was interrupted. Run again to resume: finished shards are kept."
 
 
 def materialize(
@@ -31,27 +33,25 @@ def materialize(
             raise_on_error=False,
         )
     if not result.success:
-        raise CommonpileError("\n".join(_failures(result)) or "The run was interrupted.")
+        raise CommonpileError("\n".join(dict.fromkeys(_failures(result))) or INTERRUPTED)
 
 
-def _failures(result: dg.ExecuteInProcessResult) -> list[str]:
-    failures = [
-        f"{check.asset_key.to_user_string()}: {check.description}"
-        for check in result.get_asset_check_evaluations()
-        if not check.passed
-    ]
-    for event in result.all_events:
-        error = getattr(event.event_specific_data, "error", None)
-        if (
-            not event.is_failure
-            or error is None
-            or error.cls_name == "DagsterAssetCheckFailedError"
-        ):
+def _failures(result: dg.ExecuteInProcessResult) -> Iterator[str]:
+    for check in result.get_asset_check_evaluations():
+        if not check.passed and check.severity == dg.AssetCheckSeverity.ERROR:
+            yield f"{check.asset_key.to_user_string()}: {check.description}"
+    failed = [event for event in result.all_events if event.is_failure]
+    # The run's own failure only repeats its steps', unless none of them started.
+    for event in [event for event in failed if event.is_step_failure] or failed:
+        if (error := getattr(event.event_specific_data, "error", None)) is None:
             continue
-        if error.cls_name == "Failure":
-            failures.append(error.message.partition(": ")[2].strip())
-        elif event.step_key or not failures:
-            failures.append(
-                f"{event.step_key or 'The run'} failed:\n{(error.cause or error).to_string()}"
-            )
-    return list(dict.fromkeys(failures))
+        cause = error.cause or error
+        if {error.cls_name, cause.cls_name} & {
+            "DagsterExecutionInterruptedError",
+            "KeyboardInterrupt",
+        }:
+            yield INTERRUPTED
+        elif cause.cls_name in ("Failure", "CommonpileError"):
+            yield cause.message.partition(": ")[2].strip()
+        elif cause.cls_name != "DagsterAssetCheckFailedError":
+            yield f"{event.step_key or 'The run'} failed unexpectedly:\n{cause.to_string()}"

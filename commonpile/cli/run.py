@@ -38,6 +38,7 @@ def run(
     from commonpile.assets.graph import stale_steps, steps_of, steps_until
     from commonpile.audit.catalog import record_recipe
     from commonpile.recipe.loading import load_recipe
+    from commonpile.sources.disk_space import require_room_for_run
     from commonpile.store.store import Store
 
     if not (chosen := named or recipe):
@@ -50,12 +51,13 @@ def run(
     record_recipe(opened, settings)
     forced = [step.asset for step in steps if retrain_tokenizer and step.is_tokenizer]
     if stale := stale_steps(steps, opened, forced):
+        require_room_for_run(opened, settings, [step.asset for step in stale])
         from commonpile.assets.running import materialize
-        from commonpile.resources.workshop import APPROVE_TAG, RETRAIN_TOKENIZER_TAG, Workshop
+        from commonpile.resources.workshop import APPROVE_TAG, RETRAIN_TOKENIZER_TAG, workshop_for
 
         flags = {APPROVE_TAG: approve, RETRAIN_TOKENIZER_TAG: retrain_tokenizer}
         tags = {tag: "true" for tag, is_set in flags.items() if is_set}
-        materialize(settings, stale, Workshop(store=store, workers=workers), tags)
+        materialize(settings, stale, workshop_for(store, workers), tags)
     else:
         print("Nothing to do: everything is up to date.", file=sys.stderr)
     print_status(opened)
@@ -63,6 +65,8 @@ def run(
     print(f"Store: {opened.backend}")
     if any(step.asset == "model" for step in steps):
         print(f"Model and tokenizer: {opened.local_folder('model')}")
+    if until is None:
+        print(f"Report: {opened.local_folder('report') / 'index.html'}")
 
 
 def _report_checks(steps: Sequence["Step"], store: "Store") -> None:

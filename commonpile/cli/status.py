@@ -71,6 +71,8 @@ def _remarks(store: "Store", source: str, counts: dict | None) -> list[str]:
         remarks.append(
             f"{ignored:,} of its files are not for its reader, or are replaced: {examples}"
         )
+    if dumps and (empty := dumps.summary["empty_files"]):
+        remarks.append(f"{empty:,} of its files are empty")
     if documents and counts["quarantined"]:
         remarks.append(f"quarantined, for example, {documents.summary['quarantined_examples'][0]}")
     if counts["dropped"] and not counts["kept"]:

@@ -13,7 +13,7 @@ from commonpile.files.locations import fingerprint
 from commonpile.sources.rows import DOCUMENT_SCHEMA
 from commonpile.store.manifest import Json, Result
 from commonpile.store.store import Store
-from commonpile.store.tables import get_table, put_table
+from commonpile.store.tables import get_table, get_tables, put_table
 
 READING = "documents"
 """The stage of records that were set aside while reading."""
@@ -51,7 +51,7 @@ def filter_source(build: Build, source: str, chain: Chain) -> list[Result]:
 def _ledger(store: Store, documents: Json, parts: list[Json], chain: Chain) -> pl.DataFrame:
     """One row for each record read. Documents come first, sorted by id."""
     live = get_table(store, documents["live"], ["id", "shard", "row", "file", "position"])
-    by_shard = [get_table(store, part["ledger"]) for part in parts]
+    by_shard = list(get_tables(store, (part["ledger"] for part in parts)))
     by_shard = by_shard or [chain.apply(DOCUMENT_SCHEMA.to_frame())[1]]
     first_rows = np.cumsum([0, *(table.height for table in by_shard)])
     verdicts = pl.concat(by_shard)[first_rows[live["shard"].to_numpy()] + live["row"].to_numpy()]

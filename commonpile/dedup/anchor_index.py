@@ -51,9 +51,10 @@ class AnchorIndex:
         parts = [by_key[key] for key in keys]
 
         totals, rank_of_row = np.zeros((2, survivors.documents.height), np.uint32), []
-        for part, (_, places) in zip(parts, members, strict=True):
+        by_part = build.store.get_many(part["totals"] for part in parts)
+        for data, (_, places) in zip(by_part, members, strict=True):
             ranks, rows = places["rank"].to_numpy(), places["row"].to_numpy()
-            stored = np.frombuffer(build.store.get(part["totals"]), np.uint32).reshape(2, -1)
+            stored = np.frombuffer(data, np.uint32).reshape(2, -1)
             totals[:, ranks] = stored[:, rows]
             rank_of_row.append(np.full(stored.shape[1], ABSENT))
             rank_of_row[-1][rows] = ranks
@@ -84,8 +85,8 @@ class AnchorIndex:
             ),
             0,
         )
-        for part, rank_of_row in zip(self.parts, self.rank_of_row, strict=True):
-            stored = read_range(self.store.get_range, part["anchors"], hashes, np.uint64)
+        slices = read_range(self.store, (part["anchors"] for part in self.parts), hashes, np.uint64)
+        for stored, rank_of_row in zip(slices, self.rank_of_row, strict=True):
             if used + len(stored) > len(entries):  # one anchor that very many documents hold
                 entries = np.resize(entries, 2 * (used + len(stored)))
             used += _with_ranks(stored, rank_of_row, hashes.bits, entries[used:])

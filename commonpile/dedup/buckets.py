@@ -1,19 +1,18 @@
 """Files of records grouped by the leading bits of a hash, so that a range of hashes reads alone."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from commonpile.store.store import Store
 from commonpile.text.hashing import U64
 from commonpile.text.utf8 import kernel
 
 BUCKET_BITS = 12
 BUCKETS = 2**BUCKET_BITS
 HEADER_BYTES = 4 * (BUCKETS + 1)
-
-ReadRange = Callable[[str, int, int], bytes]
 
 
 class HashRange(NamedTuple):
@@ -37,13 +36,19 @@ def bucket_file(hashes: NDArray[np.uint64], records: NDArray) -> bytes:
     return b"".join([starts.data, records.data])
 
 
-def read_range(read: ReadRange, name: str, hashes: HashRange, dtype: DTypeLike) -> NDArray:
+def read_range(
+    store: Store, files: Iterable[str], hashes: HashRange, dtype: DTypeLike
+) -> Iterator[NDArray]:
+    """Each file's records in the range."""
     width, size = BUCKETS >> hashes.bits, np.dtype(dtype).itemsize
-    starts = np.frombuffer(
-        read(name, 4 * width * hashes.number, 4 * (width * (hashes.number + 1) + 1)), np.uint32
-    )
-    first, last = (HEADER_BYTES + size * int(start) for start in starts[[0, -1]])
-    return np.frombuffer(read(name, first, last) if last > first else b"", dtype)
+    header = 4 * width * hashes.number, 4 * (width * (hashes.number + 1) + 1)
+
+    def read(name: str) -> NDArray:
+        starts = np.frombuffer(store.get_range(name, *header), np.uint32)
+        first, last = (HEADER_BYTES + size * int(start) for start in starts[[0, -1]])
+        return np.frombuffer(store.get_range(name, first, last), dtype)
+
+    return store.backend.each(read, files)
 
 
 POSTING = np.dtype([("hash", "<u8"), ("rank", "<u4")])

@@ -81,8 +81,8 @@ class BandIndex:
 
     def _sorted(self, hashes: HashRange) -> tuple[NDArray[np.uint64], NDArray[np.uint32]]:
         tables = []
-        for part, rank_of_row in zip(self.parts, self.rank_of_row, strict=True):
-            stored = read_range(self.store.get_range, part["bands"], hashes, POSTING)
+        slices = read_range(self.store, (part["bands"] for part in self.parts), hashes, POSTING)
+        for stored, rank_of_row in zip(slices, self.rank_of_row, strict=True):
             ranks = rank_of_row[stored["rank"]]
             live = ranks != _ABSENT
             tables.append(

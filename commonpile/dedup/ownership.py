@@ -94,7 +94,7 @@ def _spill(
 
 
 def _count_owners(store: Store, files: list[str], judged: Flags, hashes: HashRange) -> pl.DataFrame:
-    parts = [read_range(store.get_range, name, hashes, POSTING).view(np.uint8) for name in files]
+    parts = [part.view(np.uint8) for part in read_range(store, files, hashes, POSTING)]
     postings = np.concatenate([np.empty(0, np.uint8), *parts]).view(POSTING)
     pairs, counts = np.unique(_owner_pairs(postings, hashes.bits, judged), return_counts=True)
     return pl.DataFrame({"pair": pairs, "count": counts.astype(np.uint32)})

@@ -49,7 +49,9 @@ def _tokenize(
     done = build.map_cached(partial(_encode_shard, tokenizer), distinct, label)
     receipts = [*map(dict(zip(distinct, done, strict=True)).__getitem__, keys)]
 
-    bounds = [np.frombuffer(build.store.get(receipt["bounds"]), "<i8") for receipt in receipts]
+    bounds = [
+        np.frombuffer(data, "<i8") for data in build.store.get_many(r["bounds"] for r in receipts)
+    ]
     shard = (documents["shard"].rank("dense") - 1).cast(pl.UInt32).to_numpy()
     at = np.cumsum([0, *map(len, bounds)])[shard] + documents["row"].cast(pl.Int64).to_numpy()
     flat = np.concatenate([np.empty(0, np.int64), *bounds])
