@@ -44,7 +44,7 @@ def sets_of(release: Release) -> list[DataSet]:
             DataSet(f"filtered.tier-{tier}", f"data/*/tier-{tier}-*.json.gz"),
             DataSet(f"{MIXED_SET}.tier-{tier}", f"data/{MIXED_SET}/*/tier-{tier}-*.jsonl.gz"),
         ]
-    sets.append(DataSet("attribution", "data/attribution/*/*.parquet", ATTRIBUTION_SCHEMA))
+    sets.append(DataSet("attribution", "data/attribution/*/*.jsonl.gz", ATTRIBUTION_SCHEMA))
     return [
         each for each in sets if any(fnmatchcase(part.path, each.pattern) for part in release.parts)
     ]
@@ -75,9 +75,7 @@ def croissant(release: Release, sets: list[DataSet], totals: pl.DataFrame) -> Js
                 "@id": f"{each.name}.files",
                 "name": f"{each.name}.files",
                 "includes": each.pattern,
-                "encodingFormat": "application/jsonlines"
-                if each.pattern.endswith(".gz")
-                else "application/x-parquet",
+                "encodingFormat": "application/jsonlines",
             }
             for each in sets
         ],

@@ -11,7 +11,7 @@ from commonpile.release.descriptions import describe
 from commonpile.release.record import Release
 from commonpile.rights.takedowns import Removals
 from commonpile.store.store import Store
-from commonpile.store.tables import get_table, put_table
+from commonpile.store.tables import put_table
 
 
 def erase_from_releases(store: Store, engine: Engine, removals: Removals) -> int:
@@ -24,7 +24,8 @@ def erase_from_releases(store: Store, engine: Engine, removals: Removals) -> int
             before = [release.files.pop(path) for path in paths]
             after = list(engine.map(partial(_without, store, ids), before, release.name))
             release.files |= {path: new for path, new in zip(paths, after, strict=True) if new}
-            release.indexes[source] = put_table(store, _staying(release.index(store, source), ids))
+            index = release.index(store, source).filter(~pl.col("id").is_in(ids.implode()))
+            release.indexes[source] = put_table(store, index)
             release.erased += len(ids)
             rewritten += sum(old != new for old, new in zip(before, after, strict=True))
         if held:
@@ -38,16 +39,9 @@ def erase_from_releases(store: Store, engine: Engine, removals: Removals) -> int
 
 def _without(store: Store, ids: pl.Series, name: str) -> str | None:
     """The file less those documents, or None if it has no others."""
-    if name.endswith(".parquet"):
-        table = _staying(get_table(store, name), ids)
-        return put_table(store, table) if table.height else None
     lines = gzip.decompress(store.get(name))
     stays = ~pl.read_ndjson(lines, schema={"id": pl.String})["id"].is_in(ids.implode())
     if stays.all():
         return name
     staying = b"".join(compress(lines.splitlines(keepends=True), stays))
     return store.put(gzip.compress(staying, 1, mtime=0), ".gz") if staying else None
-
-
-def _staying(table: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
-    return table.filter(~pl.col("id").is_in(ids.implode()))

@@ -122,6 +122,6 @@ def path_of(kind: Kind, source: str, prefix: str, number: int) -> str:
         "raw": f"v0/documents/{prefix}{number:05}_{source}.jsonl.gz",
         "filtered": f"{prefix}{source}-dolma-{number:04}.json.gz",
         "training": f"{source}/{prefix}{source}.chunk.{number:02}.jsonl.gz",
-        "attribution": f"{source}/{prefix}{number:05}.parquet",
+        "attribution": f"{source}/{prefix}{number:05}.jsonl.gz",
     }
     return f"data/{set_name(kind, source)}/{within[kind]}"

@@ -99,7 +99,7 @@ def _write_raw(
     raw = documents if unredacted else redacted
     files = [Written("raw", prefix, _put(store, group)) for prefix, group in by_tier(raw, tiered)]
     for prefix, group in by_tier(redacted.select(*ATTRIBUTION_SCHEMA), tiered):
-        files.append(Written("attribution", prefix, put_table(store, group)))
+        files.append(Written("attribution", prefix, store.put(gzipped_lines(group), ".gz")))
     return files, digests(raw["text"])
 
 

@@ -1,0 +1,114 @@
+import hashlib
+from collections import defaultdict
+
+import polars as pl
+import pytest
+
+from commonpile.audit.readers import Readers
+from commonpile.errors import CommonpileError
+from commonpile.store.tables import get_table
+from commonpile.tokenization.shards import TokenShards
+from commonpile.training.loader import Loader
+from tests.audit.pages import EMAIL, MARK, PHONE, blog, new_site
+
+
+def test_it_shows_the_dump_the_evidence_and_each_verdict(site):
+    (match,) = site.json("explain", "blog:wanted")
+    dump = (site.folder / "blog" / "first.jsonl").read_bytes()
+    assert match["dump"]["sha256"] == hashlib.sha256(dump).hexdigest()
+    assert (match["outcome"], match["license"]) == ("kept", "CC-BY-4.0")
+    assert "CC-BY-4.0" in match["evidence"]
+    assert {"licensed", "length", "pii", "near_dedup"} < {s["stage"] for s in match["stages"]}
+
+    (short,) = site.json("explain", "short")
+    assert short["stages"][-1] == {"stage": "length", "verdict": "dropped", "value": short["value"]}
+    for id, stage in (("same", "exact_dedup"), ("near", "near_dedup")):
+        (copy,) = site.json("explain", id)
+        assert (copy["stage"], copy["duplicate_of"]) == (stage, {"source": "blog", "id": "wanted"})
+    assert "copy of   blog:wanted" in site("explain", "near")
+    assert site.json("explain", "mirror:wanted") == []
+
+
+def test_every_spelling_of_a_url_finds_its_page_and_no_other(site):
+    for url in (
+        "https://www.pages.example.com/café/post?b=2&a=1",
+        "http://pages.example.com/caf%C3%A9/post/?a=1&b=2",
+        "HTTPS://WWW.Pages.Example.com:443/café/post?a=1&utm_source=x&b=2&fbclid=y#top",
+        " pages.example.com/café/post?a=1&b=2 ",
+        "//pages.example.com./café/post?a=1&b=2&",
+    ):
+        assert [match["id"] for match in site.json("explain", url)] == ["wanted"], url
+    assert [match["id"] for match in site.json("explain", "blog.example.org/p/1/")] == ["p01"]
+    for url in ("pages.example.com/café/post", "example.org/p/1", "blog.example.org", "(.*"):
+        assert site.json("explain", url) == []
+
+
+def test_a_passage_finds_the_page_and_its_copies(site):
+    found = site.json("explain", "--text", MARK.upper().replace(" ", "\n  "))
+    assert {match["id"] for match in found} == {"wanted", "same", "near"}
+    with pytest.raises(CommonpileError, match="empty"):
+        site("explain", "--text", " ")
+
+
+def test_redacted_addresses_stay_out_of_answers(site):
+    assert "<" in site.exported()["blog", "contact"]["text"]
+    answers = [
+        repr(site.exported()),
+        *(site("explain", id, *flag) for id in ("contact", "short") for flag in ([], ["--json"])),
+        site("takedown", "--author", "Author Two", "--json"),
+    ]
+    for answer in answers:
+        assert EMAIL not in answer and PHONE not in answer
+
+
+def test_seen_by_gives_the_steps_of_the_batches_that_training_got(tmp_path, monkeypatch):
+    batches, batch = {}, Loader.batch
+    monkeypatch.setattr(
+        Loader, "batch", lambda self, step: batches.setdefault(step, batch(self, step))
+    )
+    site = new_site(tmp_path)
+    site.training_steps = 6
+    site.run("model")
+    assert sorted(batches) == list(range(1, 11))
+    store = site.store
+    tokenizer = store.content(store.manifest("tokenizer"))
+    shards = TokenShards(store, store.content(store.manifest("tokens/blog")))
+    index = shards.index.with_columns(shards.ids(shards.index))
+    ring = [
+        owned
+        for id, tokens in index.filter(split="train").select("id", "tokens").rows()
+        for owned in [
+            (None, tokenizer["bos"]),
+            *((id, t) for t in tokens),
+            (None, tokenizer["eos"]),
+        ]
+    ] * 2
+    text, really = "".join(chr(token) for _, token in ring), defaultdict(set)
+    for step, sequences in batches.items():
+        for sequence in sequences:
+            if (at := text.find("".join(map(chr, sequence)))) >= 0:
+                for id, _ in ring[at : at + len(sequence)]:
+                    really[id].add(step)
+    assert 5 < len(really) < index.filter(split="train").height  # under one epoch
+
+    readers = Readers(store)
+    for id in index["id"]:
+        seen = readers.of("blog", id)
+        steps = {step for run in seen for a, b in run["steps"] for step in range(a, b + 1)}
+        assert steps == really[id], id
+        first = readers.first_steps(pl.DataFrame({"source": "blog", "id": id}))
+        assert first.get("model") == min(really[id], default=None)
+
+    sample = get_table(store, tokenizer["sample"]).filter(source="blog")["id"]
+    id = next(id for id in sample if really[id])
+    before = site.json("explain", f"blog:{id}")[0]["seen_by"]
+    assert "tokenizer" in [run["run"] for run in before]
+
+    # The answer outlives the document, a new model and gc.
+    site.write("blog", [page for page in blog() if page["id"] != id])
+    site.run("model")
+    site("gc")
+    (gone,) = site.json("explain", f"blog:{id}")
+    assert [run["steps"] for run in gone["seen_by"]] == [run["steps"] for run in before]
+    receipt = site.json("takedown", "--id", id)
+    assert any(run["run"].startswith("model@") for run in receipt["checkpoints"])

@@ -1,0 +1,111 @@
+import pytest
+
+from commonpile.corpus.chain import Chain
+from commonpile.errors import CommonpileError
+from commonpile.sources.shard_writer import ShardWriter
+from commonpile.training import runs
+from tests.audit.pages import blog
+
+
+def flip(path, at=None):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 if at is None else at] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Names each piece of real work that is done."""
+    done = []
+    for owner, name in ((Chain, "filter_shard"), (ShardWriter, "write"), (runs, "launch")):
+        call = getattr(owner, name)
+
+        def counted(*arguments, call=call, name=name, **options):
+            done.append(name)
+            return call(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, counted)
+    return done
+
+
+def shard_of(site, asset):
+    return site.store.path(site.store.content(site.store.manifest(asset))["shards"][1])
+
+
+def flip_version(path):
+    flip(path, path.read_bytes().index(b'"version": "') + 20)
+
+
+def history_of(site, asset):
+    return site.folder / "store" / "manifests" / f"{site.store.manifest(asset).digest}.json"
+
+
+DAMAGE = {
+    "flipped raw shard": (lambda site: flip(shard_of(site, "secrets/documents")), ["write"]),
+    "deleted shard": (lambda site: shard_of(site, "secrets/filtered").unlink(), ["filter_shard"]),
+    "flipped tokens": (lambda site: flip(shard_of(site, "tokens/secrets")), []),
+    "lost content": (
+        lambda site: site.store.path(site.store.manifest("blog/filtered").content).unlink(),
+        [],
+    ),
+    "cut manifest": (
+        lambda site: (site.folder / "store/assets/blog/filtered.json").write_text("{"),
+        [],
+    ),
+    "flipped manifest": (lambda site: flip_version(site.folder / "store/assets/pretrain.json"), []),
+    "flipped history": (lambda site: flip_version(history_of(site, "near_dedup")), []),
+    "deleted history": (lambda site: history_of(site, "corpus/blog").unlink(), []),
+    "broken receipts": (
+        lambda site: [path.write_text("[") for path in (site.folder / "store/tasks").glob("0*/*")],
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_is_found_and_only_that_is_rebuilt(trained, work, damage):
+    before, model = trained.exported(), trained.store.manifest("model").digest
+    cause, expected = DAMAGE[damage]
+    cause(trained)
+    with pytest.raises(CommonpileError, match="not as recorded"):
+        trained("verify")
+    trained.run("model")
+    assert work == expected
+    assert "match their checksums" in trained("verify")
+    assert (trained.exported(), trained.store.manifest("model").digest) == (before, model)
+
+
+def test_a_changed_dump_is_found_only_with_inputs(site):
+    site("verify", "--inputs")
+    flip(site.folder / "blog" / "first.jsonl")
+    site("verify")
+    with pytest.raises(CommonpileError, match="not as recorded"):
+        site("verify", "--inputs")
+
+
+def test_a_damaged_release_is_mended_from_its_folder(site):
+    site("release", "v1")
+    flip(next((site.folder / "store" / "objects").rglob("*.gz")))
+    with pytest.raises(CommonpileError):
+        site("verify")
+    site("verify")
+
+
+def test_gc_spares_releases_and_models_and_leaves_nothing_to_compute(trained, work):
+    folder = trained.folder / "store" / "released" / "v1"
+    trained("release", "v1")
+    released = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    for count in (20, 10):
+        trained.write(
+            "blog", [page | {"text": f"{count} {page['text']}"} for page in blog()[:count]]
+        )
+        trained.run()
+    work.clear()
+
+    assert trained("gc", "--dry-run").replace("Would delete", "Deleted") == trained("gc")
+    assert "Deleted 0 " in trained("gc")
+    trained("verify")
+    assert trained.run() == {} and work == []
+    trained("release", "v1", "--checkout")
+    assert {path: path.read_bytes() for path in released} == released
+    assert trained.holding("10 ") and not trained.holding(f"20 {blog()[0]['text']}")
