@@ -146,10 +146,9 @@ SOLVERS = {
 def test_every_answer_and_step(generate):
     sheet = Sheet([1], 400)
     generate(sheet)
-    sheet.end_problems()
     solve = SOLVERS.get(generate.__name__) or globals()[generate.__name__]
-    problems = sheet.shuffled()[1].to_series()
-    assert problems.n_unique() > 350
+    problems = sheet.take_problems()
+    assert len(set(problems)) > 350
     for problem in problems:
         question, *steps = problem.rstrip().split("\n")
         stated = steps.pop() if steps[-1].startswith("Answer: ") else None
@@ -165,7 +164,7 @@ def test_every_answer_and_step(generate):
 
 def test_pages_are_seeded_and_of_the_papers_size():
     first = list(pages(0, 0, 1000))
-    assert (SyntheticMaths.version, digest(first)[:12]) == (1, "5a6d0a836efb")
+    assert (SyntheticMaths.version, digest(first)[:12]) == (1, "a826205a39bd")
     assert all(2000 < len(page) < 10_000 for page in first)
     assert all(
         ("fractions" in page.split("\n")[0])

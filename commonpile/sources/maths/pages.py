@@ -1,7 +1,6 @@
 """Shuffles problems of every family into pages, each under a heading that names its topics."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 
 import numpy as np
 
@@ -33,23 +32,24 @@ GENERATORS: dict[Callable[[Sheet], None], str] = {
     stories.two_purchases: "equations",
 }
 _HEADINGS = ("Practice in", "Worked exercises on", "A problem set on", "Revision:")
-_PROBLEMS_PER_PAGE = 13
-"""A page takes about 12."""
+_PROBLEMS_PER_PAGE = 14
+"""A page takes about 13."""
 
 
 def pages(seed: int, block: int, count: int) -> Iterator[str]:
     """For a `count` in the hundreds, the margin of problems cannot run out by chance."""
     sheet = Sheet((seed, block), count * _PROBLEMS_PER_PAGE // len(GENERATORS))
-    for generate in GENERATORS:
+    problems: list[str] = []
+    topics: list[str] = []
+    for generate, topic in GENERATORS.items():
         generate(sheet)
-        sheet.end_problems()
-    order, (data, offsets) = sheet.shuffled()
-    text, topics = data.tobytes().decode(), list(GENERATORS.values())
-    named = [topics[generator] for generator in (order // sheet.count).tolist()]
-    ends, firsts = np.searchsorted(offsets, offsets + PAGE_CHARS, "right").tolist(), [0]
-    for _ in range(count):
-        firsts.append(ends[firsts[-1]])
-    headings = sheet.draw(0, len(_HEADINGS) - 1, count).tolist()
-    for heading, (first, last) in zip(headings, pairwise(firsts), strict=True):
-        listed = ", ".join(dict.fromkeys(named[first:last]))
-        yield f"{_HEADINGS[heading]} {listed}\n\n{text[offsets[first] : offsets[last] - 2]}"
+        problems += sheet.take_problems()
+        topics += [topic] * sheet.count
+    order = np.argsort(sheet.draw(0, 2**62, len(problems)), kind="stable").tolist()
+    problems, topics = [problems[n] for n in order], [topics[n] for n in order]
+    offsets = np.cumsum([0, *map(len, problems)])
+    ends, first = np.searchsorted(offsets, offsets + PAGE_CHARS, "right").tolist(), 0
+    for heading in sheet.draw(0, len(_HEADINGS) - 1, count).tolist():
+        page = slice(first, first := ends[first])
+        listed = ", ".join(dict.fromkeys(topics[page]))
+        yield "\n".join([f"{_HEADINGS[heading]} {listed}\n", *problems[page]]).rstrip()

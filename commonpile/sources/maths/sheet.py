@@ -1,12 +1,13 @@
-"""Writes many problems at once: each line is a template and its numbers, rendered in one pass."""
+"""Writes many problems at once, by adding a template with its numbers to each in turn."""
 
 from collections.abc import Sequence
+from functools import cache
 from string import Formatter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from commonpile.text.utf8 import Utf8, kernel
+from commonpile.text.machine import lean_helper, lean_kernel
 
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -14,8 +15,7 @@ Mask = NDArray[np.bool_]
 PLAIN, BRACKETED, SIGNED, WORD, DENOMINATOR = range(1, 6)
 _STYLES = {"": PLAIN, "p": BRACKETED, "s": SIGNED, "w": WORD, "d": DENOMINATOR}
 """-3 as `-3`, `(-3)` or `- 3`; a word's number as the word; 4 as `/4` and 1 as nothing."""
-_SLOTS = 9
-_LINE_BYTES = 400
+_LINE_BYTES, _PROBLEM_BYTES = 400, 1200
 
 
 class Sheet:
@@ -25,9 +25,9 @@ class Sheet:
         self.count = count
         # Only the raw stream is the same in every version of NumPy.
         self._bits = np.random.PCG64(list(seed))
-        self._templates: list[bytes] = []
-        self._lines: list[Numbers] = []
-        self._first = 0
+        self._templates, self._bounds = bytearray(), [0]
+        self._text = np.empty(count * _PROBLEM_BYTES, np.uint8)
+        self._sizes = np.zeros(count, np.int64)
 
     def draw(self, low: int | Numbers, high: int | Numbers, count: int | None = None) -> Numbers:
         """Both ends are included."""
@@ -42,78 +42,81 @@ class Sheet:
 
     def words(self, *words: str) -> Numbers:
         """Their numbers, for fields in the style `w`."""
-        self._templates += [word.encode() for word in words]
-        return np.arange(len(self._templates) - len(words), len(self._templates))
+        first = len(self._bounds) - 1
+        for word in words:
+            self._templates += word.encode()
+            self._bounds.append(len(self._templates))
+        return np.arange(first, first + len(words))
 
     def pick(self, *words: str) -> Numbers:
-        return self.words(*words)[self.draw(0, len(words) - 1)]
+        numbers = self.words(*words)
+        return numbers[self.draw(0, len(words) - 1)] if len(words) > 1 else numbers
 
     def say(
         self, *wordings: str, where: Mask | None = None, end: str = "\n", **fields: int | Numbers
     ) -> None:
         """Adds one of the wordings, at random, to each problem `where` it applies."""
-        lines = np.empty((self.count, 2 + _SLOTS), np.int64)
-        lines[:, 0] = self._first + np.arange(self.count)
-        lines[:, 1] = self.pick(*(_compiled(each + end, list(fields)) for each in wordings))
-        for slot, values in enumerate(fields.values(), 2):
-            lines[:, slot] = values
-        self._lines.append(lines if where is None else lines[where])
+        values = np.empty((1 + len(fields), self.count), np.int64)
+        values[0] = self.pick(*(_compiled(each + end, tuple(fields)) for each in wordings))
+        for slot, field in enumerate(fields.values(), 1):
+            values[slot] = field
+        rows = np.arange(self.count) if where is None else np.flatnonzero(where)
+        if self._sizes.max() + _LINE_BYTES > _PROBLEM_BYTES:
+            raise ValueError("a problem is too long for its sheet")
+        templates = np.frombuffer(bytes(self._templates), np.uint8)
+        _append(self._text, self._sizes, rows, values, templates, np.array(self._bounds))
 
-    def end_problems(self) -> None:
-        self._first += self.count
+    def take_problems(self) -> list[str]:
+        """Those written so far. The sheet is then blank."""
+        text, starts = self._text.data, range(0, len(self._text), _PROBLEM_BYTES)
+        problems = [
+            str(text[start : start + size], "ascii")
+            for start, size in zip(starts, self._sizes.tolist(), strict=True)
+        ]
+        self._sizes[:] = 0
+        self._templates, self._bounds = bytearray(), [0]
+        return problems
 
-    def shuffled(self) -> tuple[Numbers, Utf8]:
-        """The problems' numbers in a random order, and their texts, each with a blank line."""
-        order = np.argsort(self.draw(0, 2**62, self._first), kind="stable")
-        lines = np.concatenate(self._lines)
-        places = np.argsort(order)[lines[:, 0]]
-        bounds = np.cumsum([0, *map(len, self._templates)])
-        templates = np.frombuffer(b"".join(self._templates), np.uint8)
-        return order, Utf8(*_render(lines, places, self._first, templates, bounds))
 
-
-def _compiled(wording: str, fields: list[str]) -> str:
+@cache
+def _compiled(wording: str, fields: tuple[str, ...]) -> str:
     """A field becomes two control characters: its style and its slot."""
     return "".join(
-        text + (chr(_STYLES[style or ""]) + chr(fields.index(name)) if name else "")
+        text + (chr(_STYLES[style or ""]) + chr(1 + fields.index(name)) if name else "")
         for text, name, style, _ in Formatter().parse(wording)
     )
 
 
-@kernel
-def _render(
-    lines: Numbers, places: Numbers, count: int, templates: NDArray[np.uint8], bounds: Numbers
-) -> tuple[NDArray[np.uint8], Numbers]:
-    following, first = np.empty(len(lines), np.int64), np.full(count, -1)
-    for line in range(len(lines) - 1, -1, -1):
-        following[line], first[places[line]] = first[places[line]], line
-    text, offsets = np.empty(len(lines) * _LINE_BYTES, np.uint8), np.zeros(count + 1, np.int64)
-    size = 0
-    for place in range(count):
-        line = first[place]
-        while line >= 0:
-            at, stop = bounds[lines[line, 1]], bounds[lines[line, 1] + 1]
-            while at < stop:
-                style = templates[at]
-                if style > DENOMINATOR:
-                    text[size] = style
-                    at, size = at + 1, size + 1
-                    continue
-                value = lines[line, 2 + templates[at + 1]]
-                at += 2
-                if style == WORD:
-                    for letter in range(bounds[value], bounds[value + 1]):
-                        text[size] = templates[letter]
-                        size += 1
-                elif style != DENOMINATOR or value != 1:
-                    size = _write_number(text, size, value, style)
-            line = following[line]
-        text[size] = ord("\n")
-        size = offsets[place + 1] = size + 1
-    return text[:size], offsets
+@lean_kernel
+def _append(
+    text: NDArray[np.uint8],
+    sizes: Numbers,
+    rows: Numbers,
+    values: Numbers,
+    templates: NDArray[np.uint8],
+    bounds: Numbers,
+) -> None:
+    for row in rows:
+        end = row * _PROBLEM_BYTES + sizes[row]
+        at, stop = bounds[values[0, row]], bounds[values[0, row] + 1]
+        while at < stop:
+            style = templates[np.uint64(at)]
+            if style > DENOMINATOR:
+                text[np.uint64(end)] = style
+                at, end = at + 1, end + 1
+                continue
+            value = values[templates[at + 1], row]
+            at += 2
+            if style == WORD:
+                for letter in range(bounds[value], bounds[value + 1]):
+                    text[end] = templates[letter]
+                    end += 1
+            elif style != DENOMINATOR or value != 1:
+                end = _write_number(text, end, value, style)
+        sizes[row] = end - row * _PROBLEM_BYTES
 
 
-@kernel
+@lean_helper
 def _write_number(text: NDArray[np.uint8], at: int, value: int, style: int) -> int:
     bracketed = style == BRACKETED and value < 0
     text[at] = ord("(") if bracketed else ord("/")
@@ -126,7 +129,7 @@ def _write_number(text: NDArray[np.uint8], at: int, value: int, style: int) -> i
     while power <= rest:
         stop, power = stop + 1, power * 10
     for place in range(stop - 1, at - 1, -1):
-        text[place] = ord("0") + rest % 10
-        rest //= 10
+        tens = np.int64(np.uint64(rest) // np.uint64(10))
+        text[place], rest = ord("0") + rest - 10 * tens, tens
     text[stop] = ord(")")
     return stop + bracketed
