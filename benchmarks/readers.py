@@ -8,11 +8,14 @@ three runs, in CPU time, so that imports and other programs do not count.
 
 import argparse
 import logging
+import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 from commonpile.errors import CommonpileError
@@ -47,6 +50,11 @@ def records_at(reader: Reader, path: Path) -> Iterator[Record]:
     return records_of(reader, dumps_at(reader, path))
 
 
+def read_uncached(reader: Reader, path: Path) -> None:
+    with TemporaryDirectory() as cache, patch.dict(os.environ, COMMONPILE_CACHE=cache):
+        deque(records_at(reader, path), 0)
+
+
 def text_bytes(reader: Reader, records: list[Record]) -> int:
     shards = map(reader.read, pieces_of(records, 4_000_000))
     return sum(int(rows["text"].str.len_bytes().sum()) for rows in shards)
@@ -59,7 +67,7 @@ def print_reader(name: str, folder: Path) -> None:
         print(f"{name:32}no records")
         return
     raw, text = sum(record.size for record in records) / 1e6, text_bytes(reader, records) / 1e6
-    serial = best_seconds(lambda: list(records_at(reader, folder)))
+    serial = best_seconds(partial(read_uncached, reader, folder))
     seconds = serial + best_seconds(partial(text_bytes, reader, records))
     print(f"{name:32}{raw:8.2f}{raw / seconds:10.1f}{text / seconds:11.1f}{serial / seconds:8.0%}")
 

@@ -44,8 +44,8 @@ class Source:
     settings: SourceSettings
     reader: Reader
 
-    def listing(self, store: Store) -> Listing:
-        files = self.files(store)
+    def listing(self, store: Store, *, as_last_seen: bool = False) -> Listing:
+        files = self.files(store, as_last_seen=as_last_seen)
         dumps = list(self.reader.dumps(sorted(files)))
         if not dumps:
             raise CommonpileError(
@@ -65,11 +65,11 @@ class Source:
         path = self.settings.path
         return path.is_remote if path else self.settings.origin is not None
 
-    def files(self, store: Store) -> Mapping[str, DumpFile]:
+    def files(self, store: Store, *, as_last_seen: bool = False) -> Mapping[str, DumpFile]:
         if self.is_remote:
             from commonpile.sources.remote_files import list_remote
 
-            remote = list_remote(store, self.name, self.settings, self.reader)
+            remote = list_remote(store, self.name, self.settings, self.reader, as_last_seen)
             return {file.name: file for file in remote}
         if self.settings.path:
             return files_at(self.settings.path)
@@ -137,7 +137,7 @@ def warn_of(names: Sequence[str], what: str) -> None:
 
 
 def list_dumps(build: Build, source: Source) -> Result:
-    listing = source.listing(build.store)
+    listing = source.listing(build.store, as_last_seen=True)
     files = checksums(build, source.name, listing)
     absent = (file for name, file in listing.files.items() if name not in files)
     if dead := [file for file in absent if isinstance(file, RemoteFile) and file.expendable]:

@@ -35,7 +35,7 @@ class Bundle:
 
 def read_documents(build: Build, source: Source) -> Result:
     listed = build.input(f"{source.name}/dumps")
-    listing = source.listing(build.store)
+    listing = source.listing(build.store, as_last_seen=True)
     source.reader.check_inputs(list(listing.files))
     now = checksums(build, source.name, listing)
     if {name: list(found) for name, found in now.items()} != listed["files"]:

@@ -22,10 +22,29 @@ EXPENDABLE_SHARE = 0.001
 """Of an upstream's files, and of their bytes where sizes are known."""
 
 
+_last_seen: dict[tuple[Store, str], tuple[Reader, list[RemoteFile]]] = {}
+
+
 def list_remote(
+    store: Store, name: str, settings: SourceSettings, reader: Reader, as_last_seen: bool = False
+) -> list[RemoteFile]:
+    """Sorted by name. A file's checksum or revision, not its URL, tells when it has changed.
+
+    An upstream can take hours to list, and changes meanwhile. So the steps that follow an
+    observation in this process work on its files `as_last_seen`.
+    """
+    if settings.path is not None or settings.origin != "upstream":
+        return _sorted_files(store, name, settings, reader)
+    seen_by, files = _last_seen.get((store, name), (None, []))
+    if not as_last_seen or seen_by is not reader:
+        files = _with_small_files_expendable(_sorted_files(store, name, settings, reader))
+        _last_seen[store, name] = reader, files
+    return files
+
+
+def _sorted_files(
     store: Store, name: str, settings: SourceSettings, reader: Reader
 ) -> list[RemoteFile]:
-    """Sorted by name. A file's checksum or revision, not its URL, tells when it has changed."""
     files: dict[str, RemoteFile] = {}
     try:
         for file in _listing(store, settings, reader):
@@ -45,9 +64,7 @@ def list_remote(
         raise CommonpileError(
             f"Cannot list the files of {name}; `sources.{name}.path` can name a local copy. {error}"
         ) from None
-    listed = [files[file_name] for file_name in sorted(files)]
-    from_upstream = settings.path is None and settings.origin == "upstream"
-    return _with_small_files_expendable(listed) if from_upstream else listed
+    return [files[file_name] for file_name in sorted(files)]
 
 
 def fetch(file: RemoteFile, folder: Path) -> Path | None:

@@ -177,7 +177,9 @@ def test_the_laptop_preset_builds_its_corpus(internet, tmp_path):
         rows = [row((source, n), SHAPES[source][0], n) for n in range(20)]
         rows[0]["text"] += " Write to someone@example.org."
         release(internet, settings.published.filtered[0], rows)
-    command("run", "laptop", "--until", "corpus", "--store", tmp_path / "store", "--workers", 1)
+    recipe = tmp_path / "recipe.toml"  # this Hub has no benchmarks
+    recipe.write_text('extends = "laptop"\n[decontamination]\nenabled = false\n')
+    command("run", recipe, "--until", "corpus", "--store", tmp_path / "store", "--workers", 1)
     kept = kept_texts(Store.open(tmp_path / "store"))
     assert len(kept) == 20 * len(sources)
     assert not any("@" in text for text in kept.values())

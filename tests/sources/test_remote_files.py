@@ -11,10 +11,12 @@ from commonpile.recipe.settings import Location
 from commonpile.recipe.sources import SourceSettings
 from commonpile.sources.dumps import Source, list_dumps, local_dump
 from commonpile.sources.reader import Dump, RemoteFile
+from commonpile.sources.readers.ubuntu_irc import UbuntuIrc
 from commonpile.sources.remote_files import fetch, list_remote
 from tests import loopback
 from tests.hub import publish
 from tests.loopback import Reply
+from tests.pipeline import build_graph, kept_texts
 
 internet = loopback.internet
 
@@ -214,3 +216,16 @@ def test_a_dead_link_among_many_is_counted(internet, build, monkeypatch, count, 
     else:
         with pytest.raises(CommonpileError, match=r"are gone|404"):
             list_dumps(build, source)
+
+
+def test_an_upstream_that_never_stops_changing_is_read_as_observed(internet, store, monkeypatch):
+    listings = []
+
+    def upstream(reader, downloader):
+        listings.append(name := f"2020-01-{len(listings) + 1:02}.txt")
+        return [RemoteFile(name, internet.serve(f"/{name}", "[00:00] <one> hello"))]
+
+    monkeypatch.setattr(UbuntuIrc, "upstream", upstream)
+    build_graph(store, {"sources": {"ubuntu_irc": {"origin": "upstream", "filters": []}}})
+    assert list(kept_texts(store)) == [("ubuntu_irc", listings[-1].removesuffix(".txt"))]
+    assert len(listings) <= 2

@@ -80,3 +80,7 @@ def test_nesting_past_the_limit_is_refused():
 )
 def test_no_working_mark_reaches_the_text(parts):
     assert not set(wikitext_to_text("".join(parts))) & set("\x01\x02\x03\x04\x05")
+
+
+def test_a_list_item_does_not_start_with_the_comma_after_a_lost_template():
+    assert wikitext_to_text("* {{RQ:Unknown}}, II.3") == "- II.3"

@@ -39,6 +39,7 @@ _DATABASE = re.compile(rf"([a-z]{{2,3}}(?:_[a-z_]+)?|simple)({'|'.join(PROJECTS)
 
 
 class Wikimedia(Reader):
+    version: ClassVar[int] = 2
     expects: ClassVar[str] = (
         "a MediaWiki XML dump, such as enwiki-20250301-pages-meta-current.xml.bz2"
     )

@@ -28,6 +28,7 @@ _COPIED_PAGE = re.compile(
 
 
 class Wikiteam(Reader):
+    version: ClassVar[int] = 2
     expects: ClassVar[str] = (
         "a MediaWiki XML dump, with its item's metadata or siteinfo.json beside it"
     )

@@ -89,7 +89,8 @@ class _Page:
         number = self._numbers[marks] = self._numbers.get(marks, 0) + 1
         self._numbers.pop(marks + "#", None)
         marker = {"*": "- ", "#": f"{number}. "}.get(marks[-1], "")
-        self._lines.append("  " * min(len(marks) - 1, _DEEPEST_INDENT) + marker + _tidy(text))
+        item = _tidy(text).removeprefix(", ")  # it followed a template that gave nothing
+        self._lines.append("  " * min(len(marks) - 1, _DEEPEST_INDENT) + marker + item)
 
     def _continue(self, kind: str, line: str) -> None:
         if self._kind != kind:
