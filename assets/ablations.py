@@ -1,16 +1,18 @@
 """Each ablation's model and scores, the baseline corpora, and one table of them all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from commonpile.assets import tokens
 from commonpile.assets.probes import scoring_settings
 from commonpile.assets.sources import reading_steps
 from commonpile.assets.step import Step
+from commonpile.decontamination.benchmarks import kept_out
+from commonpile.errors import CommonpileError, suggest
 from commonpile.mixture.ablations import compare, score_ablation, train_ablation
 from commonpile.mixture.baselines import baseline_text, baseline_tokens
 from commonpile.mixture.mixing import require_known_sources
-from commonpile.mixture.variants import baseline_name, variant_run
+from commonpile.mixture.variants import baseline_name, left_out, partly_left_out, variant_run
 from commonpile.recipe.recipe import Recipe
 from commonpile.recipe.sources import SourceSettings
 from commonpile.recipe.training import MixtureSettings
@@ -32,14 +34,14 @@ def steps(recipe: Recipe) -> Iterator[Step]:
         if ablation.baseline:
             yield from _baseline(recipe, name, ablation.baseline)
         yield _model(recipe, name)
-        suite = _suite(recipe, ablation.size)
+        suites = _suites(recipe, ablation.size)
         yield Step(
             f"ablation_eval/{name}",
             GROUP,
             "The ablation's scores on the test split and on the recipe's benchmarks.",
-            partial(score_ablation, recipe, name, suite),
+            partial(score_ablation, recipe, name, suites),
             deps=[f"ablation/{name}", "test_text"],
-            settings=scoring_settings(recipe, suite),
+            settings=[scoring_settings(recipe, suite) for suite in suites],
         )
     yield Step(
         "ablations",
@@ -52,15 +54,14 @@ def steps(recipe: Recipe) -> Iterator[Step]:
 
 def _model(recipe: Recipe, name: str) -> Step:
     ablation, run = recipe.ablations[name], variant_run(recipe, name)
-    require_known_sources(recipe, f"ablations.{name}.without", ablation.without)
-    for stage in run.curriculum:
-        require_known_sources(recipe, f"ablations.{name}.training.curriculum", stage.shares)
+    _check(recipe, name)
     prefix = "probe_" if ablation.size == "probe" else ""
-    read = {
-        each: f"{prefix}tokens/{each}" for each in recipe.sources if each not in ablation.without
-    }
+    left = left_out(recipe, name)
+    read = {each: f"{prefix}tokens/{each}" for each in recipe.sources if each not in left}
     # A variant of the main run waits for it, since the two may share their pretraining.
     after = ["mixture"] if prefix else ["mixture", "cooldown"]
+    after += [f"{each}/filtered" for each in partly_left_out(recipe, name)]
+    after += ["decontamination"] if ablation.needs_leaks else []
     if ablation.baseline:
         read, after = {baseline_name(name): f"{baseline_name(name)}/tokens"}, []
     return Step(
@@ -73,9 +74,33 @@ def _model(recipe: Recipe, name: str) -> Step:
             **run.outcome,
             "curriculum": run.curriculum,
             "cooldown": [run.cooldown_steps, run.averaged_checkpoints, ablation.averaged],
+            "without": [
+                ablation.without_tiers,
+                ablation.without_flagged,
+                ablation.without_leakiest,
+            ],
         },
         trains=True,
     )
+
+
+def _check(recipe: Recipe, name: str) -> None:
+    """An ablation that leaves nothing out by mistake would cost a run and show no effect."""
+    ablation, where = recipe.ablations[name], f"ablations.{name}"
+    require_known_sources(recipe, f"{where}.without", ablation.without)
+    for stage in variant_run(recipe, name).curriculum:
+        require_known_sources(recipe, f"{where}.training.curriculum", stage.shares)
+    categories = {source.category for source in recipe.sources.values() if source.category}
+    for category in ablation.without_categories:
+        if category not in categories:
+            hint = suggest(category, categories) if categories else ""
+            raise CommonpileError(f"{where}: no source has the category '{category}'. {hint}")
+    if ablation.needs_leaks and not kept_out(recipe):
+        raise CommonpileError(f"{where} needs decontamination. Turn it on, and name a benchmark.")
+    if ablation.without_flagged and recipe.decontamination.action == "drop":
+        raise CommonpileError(
+            f'{where}: flagged documents are dropped already. Set decontamination.action = "flag".'
+        )
 
 
 def _baseline(recipe: Recipe, name: str, settings: SourceSettings) -> Iterator[Step]:
@@ -100,8 +125,8 @@ def _baseline(recipe: Recipe, name: str, settings: SourceSettings) -> Iterator[S
     )
 
 
-def _suite(recipe: Recipe, size: str) -> str | None:
+def _suites(recipe: Recipe, size: str) -> Sequence[str]:
     """Probe-sized models are scored as the probes are, and full ones as the main model is."""
     if size == "probe":
-        return recipe.probes.suite
-    return next(iter(recipe.evaluation.suites), None)
+        return [recipe.probes.suite] if recipe.probes.suite else []
+    return recipe.evaluation.suites

@@ -1,10 +1,11 @@
 """Trains and scores each ablation, and sets them side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from commonpile.digests import digest
 from commonpile.engine.build import Build
 from commonpile.evaluation.passages import read_passages
+from commonpile.mixture.exclusions import with_exclusions
 from commonpile.mixture.mixing import stages_of
 from commonpile.mixture.probes import benchmark_scores
 from commonpile.mixture.variants import repeats_main_run, variant_run, variant_shares
@@ -28,19 +29,23 @@ def train_ablation(
         runs = [(variant_run(recipe, other), vocab_size) for other in {name, *costly}]
         require_approval("The ablations", runs, recipe.training.max_gpu_hours, build.approved)
 
-    trainer, is_main = Trainer.of(build, tokenizer, tokens, gate), ablation.size == "main"
+    trainer, left = with_exclusions(recipe, name, build, Trainer.of(build, tokenizer, tokens, gate))
+    shares, is_main = (
+        variant_shares(recipe, name, mixture.get("shares", {}), left),
+        ablation.size == "main",
+    )
     parts = [
         trainer.pretrain(
             name,
             run,
-            stages_of(run.curriculum, variant_shares(recipe, name, mixture.get("shares", {}))),
+            stages_of(run.curriculum, shares),
             max_repeats=pretraining_cap(recipe, mixture) if is_main else None,
             keep_state=run.cooldown_steps > 0,
         )
     ]
     files = parts[0].content["files"]
     if run.cooldown_steps:
-        shares = variant_shares(recipe, name, mixture.get("cooldown_shares", {}))
+        shares = variant_shares(recipe, name, mixture.get("cooldown_shares", {}), left)
         start = Input(parts[0].version, parts[0].content)
         parts.append(trainer.cool_down(f"{name}-cooldown", run, shares, start))
         kept = list(parts[-1].content["checkpoints"].values())
@@ -56,11 +61,12 @@ def train_ablation(
     }
     totals = {key: sum(part.summary[key] for part in parts) for key in ("steps", "tokens")}
     curve = {step: loss for part in parts for step, loss in part.summary["loss_by_step"].items()}
-    summary = parts[-1].summary | totals | {"loss_by_step": curve}
+    summary = parts[-1].summary | totals | {"loss_by_step": curve, "part_kept": left}
     return Result(digest(parts[-1].version, ablation.averaged), content, summary, parts[0].notes)
 
 
-def score_ablation(recipe: Recipe, name: str, suite: str | None, build: Build) -> Result:
+def score_ablation(recipe: Recipe, name: str, suites: Sequence[str], build: Build) -> Result:
+    """The mean is that of the first suite."""
     from commonpile.evaluation.heldout import score_stored
 
     trained, files = (
@@ -72,8 +78,11 @@ def score_ablation(recipe: Recipe, name: str, suite: str | None, build: Build) -
     if passages := read_passages(build.store, build.input("test_text")):
         context = variant_run(recipe, name).model.context
         row |= score_stored(build.store, files, passages, context).summary()
-    if suite:
-        row |= benchmark_scores(build.store, files, suite, recipe)
+    for suite in suites:
+        scores = benchmark_scores(build.store, files, suite, recipe)
+        row.setdefault("score", scores["score"])
+        for task, score in scores["benchmarks"].items():
+            row.setdefault("benchmarks", {}).setdefault(task, score)
     return Result(digest(row), row, row)
 
 

@@ -18,17 +18,46 @@ def variant_run(recipe: Recipe, name: str) -> TrainingSettings:
     return TrainingSettings.from_table(table, f"ablations.{name}.training", recipe.folder)
 
 
-def variant_shares(recipe: Recipe, name: str, shares: Numbers) -> dict[str, float]:
-    ablation = recipe.ablations[name]
-    if ablation.baseline:
+def variant_shares(
+    recipe: Recipe, name: str, shares: Numbers, kept: Numbers | None = None
+) -> dict[str, float]:
+    """`kept` is the part that remains of each source that loses documents."""
+    if recipe.ablations[name].baseline:
         return {baseline_name(name): 1.0}
-    return without(shares, ablation.without) if ablation.without else dict(shares)
+    left = left_out(recipe, name)
+    if not (left or kept):
+        return dict(shares)
+    return without(
+        {each: share * (kept or {}).get(each, 1) for each, share in shares.items()}, left
+    )
+
+
+def left_out(recipe: Recipe, name: str) -> list[str]:
+    """The sources that the ablation does not read at all."""
+    ablation = recipe.ablations[name]
+    return [
+        each
+        for each, source in recipe.sources.items()
+        if each in ablation.without
+        or source.category in ablation.without_categories
+        or set(source.tiers) <= set(ablation.without_tiers)
+    ]
+
+
+def partly_left_out(recipe: Recipe, name: str) -> list[str]:
+    """The sources that span a tier which the ablation leaves out, and one which it reads."""
+    tiers, left = set(recipe.ablations[name].without_tiers), left_out(recipe, name)
+    return [
+        each
+        for each, source in recipe.sources.items()
+        if tiers & set(source.tiers) and each not in left
+    ]
 
 
 def repeats_main_run(recipe: Recipe, name: str) -> bool:
     """Such an ablation finds its checkpoints in the store, and costs nothing."""
     ablation = recipe.ablations[name]
-    return ablation.size == "main" and not ablation.without and not ablation.training
+    return ablation.size == "main" and not ablation.leaves_out and not ablation.training
 
 
 def baseline_name(name: str) -> str:

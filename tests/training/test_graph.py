@@ -189,6 +189,7 @@ def test_ablations_are_compared_and_a_baseline_reaches_nothing_else(tmp_path, st
 
     steps = steps_of(recipe)
     others = [step for step in steps if step.group not in ("ablations", "baselines")]
+    others = [step for step in others if step.asset != "report"]  # which shows their table
     assert all(step.group != "baselines" for step in with_ancestors(steps, others))
     assert assets["baseline/web/text"].summary == {"documents": 39, "taken_down": 1}
 
