@@ -24,6 +24,9 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+cluster-check: .venv/dev-installed
+	$(BIN)/python -m tests.cluster.check
+
 wheel-check: .venv/installed
 	.ci/check-wheel
 

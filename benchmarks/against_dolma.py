@@ -10,15 +10,14 @@ import json
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 from derived_corpora import MAKERS, derive, rewritten, shards, text_bytes, write
 from measure import Measured, build, measure, write_recipe
+from verdict_differences import differences
 
-from commonpile.audit.snapshot import snapshots
 from commonpile.engine.local import usable_cores
 from commonpile.store.store import Store
 
@@ -41,7 +40,7 @@ def compare(work: Path) -> None:
     run_ours(work, corpus)  # fills the lasting caches
     ours = run_ours(work, corpus)
     again = build(work / "recipe.toml", work / "store", empty=False)
-    differences = differing_verdicts(work)
+    verdicts = differences(corpus, work / "dolma/run", Store.open(work / "store"))
     large = run_ours(work, tenfold)
 
     size, large_size = text_bytes(corpus) / 1e6, text_bytes(tenfold) / 1e6
@@ -64,20 +63,8 @@ def compare(work: Path) -> None:
     print(f"ours at {size:.0f} MB: {ours}\nours at {large_size:.0f} MB: {large}")
     print(f"Dolma's largest process: {max(s['peak_mb'] for s in dolma['steps'].values())} MB")
     print(f"second run: {again.seconds:.2f} s; --help: {measure('--help').seconds:.2f} s")
-    print("documents by (Dolma's verdict, ours):")
-    for (their_verdict, our_verdict), count in differences.most_common():
-        print(f"  {count:6}  {their_verdict}, {our_verdict}")
-
-
-def differing_verdicts(work: Path) -> Counter[tuple[str, str]]:
-    mixed = sorted(work.glob("dolma/run/mixed/*.gz"))
-    schema = {"source": pl.String, "id": pl.String}
-    kept = set(pl.concat(pl.read_ndjson(path, schema=schema) for path in mixed).iter_rows())
-    return Counter(
-        ("kept" if (snapshot.source, id) in kept else "dropped", stage or "kept")
-        for snapshot in snapshots(Store.open(work / "store"))
-        for id, stage in snapshot.ledger().select("id", "stage").iter_rows()
-    )
+    for cause, count in verdicts.most_common():
+        print(f"{count:8}  {cause}")
 
 
 def shapes(work: Path) -> None:
