@@ -13,7 +13,7 @@ from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.filters.pii import Pii, redact
 from commonpile.rights.selectors import selector
-from commonpile.store.lineage import lineage, trained_manifests
+from commonpile.store.lineage import filtered_sources, lineage, trained_manifests
 from commonpile.store.manifest import Json
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
@@ -35,7 +35,8 @@ def explain(store: Store, id_or_url: str, limit: int) -> list[Json]:
             snapshot, snapshot.ledger(named(snapshot.source)).head(limit), readers
         )
     if not matches:  # a document that has left the dumps may still be in a model
-        for source, filtered in _former_ledgers(store):
+        former = lineage(store, trained_manifests(store))
+        for source, _, filtered in filtered_sources(store, former):
             known = [match["id"] for match in matches if match["source"] == source]
             rows = read_ledger(store, filtered, named(source) & ~pl.col("id").is_in(known))
             rows = rows.with_columns(stage=pl.lit("dumps"), reason=pl.lit(GONE), value=None)
@@ -57,12 +58,6 @@ def explain_text(store: Store, engine: Engine, passage: str, limit: int) -> list
 
 def _rows_holding(pattern: str, texts: pl.Series) -> pl.Series:
     return texts.str.contains(pattern).arg_true()
-
-
-def _former_ledgers(store: Store) -> Iterator[tuple[str, Json]]:
-    for manifest in lineage(store, trained_manifests(store)):
-        if manifest.asset.endswith("/filtered"):
-            yield manifest.asset.partition("/")[0], store.content(manifest)
 
 
 def _described(snapshot: Snapshot, rows: pl.DataFrame, readers: Readers) -> list[Json]:

@@ -75,7 +75,7 @@ def _shard_groups(contents: Sequence[tuple[str, Json]]) -> list[tuple[str, list[
     """Each raw shard with the filtered ones made from it, which have the same rows."""
     groups: dict[tuple[str, str], set[str]] = defaultdict(set)
     for asset, content in contents:
-        if asset.endswith(("/documents", "/filtered")):
+        if "live" in content or "raw_shards" in content:
             raw_shards = content.get("raw_shards", content["shards"])
             for raw, filtered in zip(raw_shards, content["shards"], strict=True):
                 groups[asset.partition("/")[0], raw] |= {raw, filtered}

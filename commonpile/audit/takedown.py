@@ -14,7 +14,7 @@ from commonpile.engine.engine import Engine
 from commonpile.rights.selectors import Kind
 from commonpile.rights.takedowns import Register, Takedown
 from commonpile.store.leases import lease
-from commonpile.store.lineage import ancestors, lineage, trained_manifests
+from commonpile.store.lineage import ancestors, filtered_sources, lineage, trained_manifests
 from commonpile.store.manifest import Json
 from commonpile.store.references import pinned_manifests, releases
 from commonpile.store.store import Store
@@ -76,11 +76,8 @@ def withdraw(store: Store, id: str) -> Takedown:
 def _holdings(register: Register, engine: Engine, entry: Takedown) -> pl.DataFrame:
     """The named documents and their copies, in every version of a source that the store knows."""
     store = register.store
-    versions = [
-        (manifest.asset.partition("/")[0], manifest.digest, store.content(manifest))
-        for manifest in lineage(store, [*pinned_manifests(store), *trained_manifests(store)])
-        if manifest.asset.endswith("/filtered")
-    ]
+    roots = [*pinned_manifests(store), *trained_manifests(store)]
+    versions = filtered_sources(store, lineage(store, roots))
     for source, _, filtered in versions:
         if has_text(store, filtered):
             remember_named(register, {source: filtered})

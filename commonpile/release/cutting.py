@@ -1,11 +1,12 @@
 """Cuts a release from the store's corpus, and from its mixture and model if it has them."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from commonpile.audit.catalog import recorded_recipe
 from commonpile.audit.holdings import taken_down_rows
 from commonpile.audit.snapshot import Snapshot, has_several_tiers, snapshots
+from commonpile.corpus.chain import LICENSED
 from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.recipe.recipe import Recipe
@@ -14,7 +15,7 @@ from commonpile.release.descriptions import describe
 from commonpile.release.public_recipe import public_recipe
 from commonpile.release.record import MIXED_SET, Release, require_new_name, set_name
 from commonpile.release.sets import SetWriter, released_rows
-from commonpile.rights.gate import gate_of
+from commonpile.rights.gate import Gate
 from commonpile.rights.takedowns import Register
 from commonpile.store.lineage import ancestors
 from commonpile.store.manifest import Json, Manifest
@@ -58,12 +59,7 @@ def cut_release(
     _add_documents(SetWriter(store, engine, release), public, mixture)
 
     release.only_by_allow = sorted(
-        {
-            licence
-            for source in release.indexes
-            for licence in release.index(store, source)["license"].unique()
-            if gate_of(recipe, source).only_by_allow(licence)
-        }
+        {licence for snapshot in public for licence in _only_by_allow(release, snapshot)}
     )
     for asset in built.keys() & {"tokenizer", "model"}:
         files = store.content(built[asset])["files"]
@@ -109,6 +105,15 @@ def _add_documents(writer: SetWriter, public: Sequence[Snapshot], mixture: Json)
             "There is nothing to release: no public source has an admitted document. "
             "`commonpile status` shows where they were dropped."
         )
+
+
+def _only_by_allow(release: Release, snapshot: Snapshot) -> Iterator[str]:
+    """By the gate that admitted the documents, since the recipe may have changed."""
+    filtered = ancestors(snapshot.store, snapshot.manifest)[f"{snapshot.source}/filtered"]
+    gate = Gate(allow=dict(filtered.settings)[LICENSED]["options"]["allow"])
+    return filter(
+        gate.only_by_allow, release.index(snapshot.store, snapshot.source)["license"].unique()
+    )
 
 
 def _require_distinct_sets(sources: Sequence[str]) -> None:

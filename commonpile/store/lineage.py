@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from commonpile.store.manifest import Manifest
+from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
 
 
@@ -21,6 +21,16 @@ def lineage(store: Store, roots: Iterable[Manifest]) -> list[Manifest]:
 def ancestors(store: Store, manifest: Manifest) -> dict[str, Manifest]:
     """By asset, the manifest itself included. The nearest stands where an asset recurs."""
     return {found.asset: found for found in reversed(lineage(store, [manifest]))}
+
+
+def filtered_sources(store: Store, manifests: Iterable[Manifest]) -> list[tuple[str, str, Json]]:
+    """The source, digest and content of each `<source>/filtered` among the manifests."""
+    named = (manifest for manifest in manifests if manifest.asset.endswith("/filtered"))
+    return [
+        (manifest.asset.partition("/")[0], manifest.digest, content)
+        for manifest in named
+        if "raw_shards" in (content := store.content(manifest))  # a source may be called "filtered"
+    ]
 
 
 def current_manifests(store: Store) -> list[Manifest]:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from commonpile.store.lineage import current_manifests, lineage, trained_manifests
+from commonpile.store.lineage import current_manifests, filtered_sources, lineage, trained_manifests
 from commonpile.store.manifest import Manifest
 from commonpile.store.store import Store
 
@@ -35,11 +35,9 @@ def audit_trail(store: Store) -> set[str]:
     """What replaced models keep: their files, what they read, and the ledgers of their sources."""
     trained = trained_manifests(store)
     names = set().union(*(objects_of(store, manifest) for manifest in trained))
-    for manifest in lineage(store, trained):
-        names.add(manifest.content)
-        if manifest.asset.endswith("/filtered"):
-            names.add(store.content(manifest)["ledger"])
-    return names
+    history = lineage(store, trained)
+    names.update(manifest.content for manifest in history)
+    return names | {filtered["ledger"] for _, _, filtered in filtered_sources(store, history)}
 
 
 def referenced(store: Store) -> set[str]:

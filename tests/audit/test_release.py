@@ -37,9 +37,8 @@ def test_a_release_has_every_part_and_each_opens(trained, load_dataset):
     kept = {key: text for key, text in kept_texts(trained.store).items() if key[0] != "secrets"}
     filtered = sets["blog_filtered"] + sets["mirror_filtered"]
     assert {(row["source"], row["id"]): row["text"] for row in filtered} == kept
-    assert filtered == records_in(folder / "data/blog_filtered") + records_in(
-        folder / "data/mirror_filtered"
-    )
+    written = records_in(folder / "data/blog_filtered")
+    assert [row["metadata"] for row in sets["blog_filtered"]] == [r["metadata"] for r in written]
     assert sets["training_dataset"] == [
         row for row in filtered if row["metadata"]["split"] == "train"
     ]

@@ -142,6 +142,14 @@ def test_a_purged_copy_does_not_come_back_empty(site):
     assert {ledger_rows(site.store)[key]["stage"] for key in GONE} == {"takedowns"}
 
 
+def test_sources_may_be_named_like_assets(site):
+    sources = site.table()["sources"]
+    renamed = {"filtered": sources["blog"], "documents": sources["mirror"]}
+    site.run("tokens", sources=renamed, mixture={"weights": {"filtered": 1}})
+    assert site.json("takedown", "--id", "wanted", "--purge")["documents"] == 6  # 3 under old names
+    assert not site.holding(MARK)
+
+
 def test_withdrawing_a_purge_restores_text_and_tokens(trained):
     def tokens():
         trained.run("tokens")
