@@ -2,10 +2,13 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from commonpile.errors import CommonpileError
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def files_at(location: str) -> dict[str, Path]:
@@ -14,13 +17,17 @@ def files_at(location: str) -> dict[str, Path]:
     if path.exists():
         base, matches = path.parent, [path]
     else:
-        fixed = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
-        base, matches = fixed.parent, list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        # A folder that exists is no pattern, whatever brackets its name holds.
+        fixed = next(parent for parent in path.parents if parent.is_dir())
+        found = glob.glob(str(path.relative_to(fixed)), root_dir=fixed, recursive=True)  # noqa: PTH207
+        base, matches = fixed.parent, [fixed / name for name in found]
     prefix = len(str(base).rstrip(os.sep)) + 1
     files = {str(file)[prefix:]: file for match in matches for file in _visible_files(match)}
     if not files:
         problem = "holds no files" if matches else "matches nothing"
         raise CommonpileError(f"{location} {problem}. Check the path, and put the dumps there.")
+    if odd := next((name for name in files if _UNDECODED.search(name)), None):
+        raise CommonpileError(f"The name of {os.fsencode(files[odd])!r} is not UTF-8. Rename it.")
     return {name.replace(os.sep, "/"): file for name, file in sorted(files.items())}
 
 
@@ -28,9 +35,15 @@ def _visible_files(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
+    seen = set()  # links may lead to one folder twice, or round in a circle
     for folder, folders, names in os.walk(path, onerror=_fail, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        yield from (Path(folder, name) for name in names if not name.startswith("."))
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        parent = Path(folder)
+        yield from (parent / name for name in names if not name.startswith("."))
 
 
 def _fail(error: OSError) -> None:

@@ -177,6 +177,12 @@ def test_open_licences_in_two_fields_are_joined(read):
     assert (row["license"], row["admitted"]) == ("CC-BY-SA-3.0 AND CC-BY-SA-4.0", True)
 
 
+def test_dates_are_never_guessed(read):
+    dates = ["13/03/2020", "3/13/2020 10:00", "13.03.2020", "43903", 1584057600, "3/4/2020", "soon"]
+    rows = read({"a.jsonl": lines([{"text": "a", "date": date} for date in dates])})
+    assert [row["created"] for row in rows] == [*["2020-03-13"] * 5, "2020", "soon"]
+
+
 def test_only_strings_are_text(read):
     texts = [12, ["a"], {"a": "b\n"}, True, None, "12", "[a]", "", "a\0b", "\ud800"]
     rows = read({"a.jsonl": lines([{"text": text} for text in texts])})

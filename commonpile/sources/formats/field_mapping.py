@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from commonpile.sources.reader import Record
 from commonpile.sources.rows import ROW_SCHEMA
 
 _NO_STRING = pl.lit(None, pl.String)
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
 _STATES_NOTHING = r"^\s*(\[\s*\]\s*)?$"
 
 
@@ -167,7 +168,14 @@ def _dates(stated: pl.Series) -> pl.Series:
 
 
 def _date(stated: str) -> str | None:
-    """Programs often write a time as the seconds or milliseconds since 1970."""
+    """As programs and spreadsheets write it. Of 3/4/2001, only the year is certain."""
+    stated = stated.strip()
     if epoch := re.fullmatch(r"([0-9]{9,10})([0-9]{3})?(\.[0-9]+)?", stated):
         return datetime.fromtimestamp(int(epoch[1]), UTC).date().isoformat()
+    if serial := re.fullmatch(r"([2-5][0-9]{4})(\.[0-9]+)?", stated):
+        return (_SPREADSHEET_EPOCH + timedelta(int(serial[1]))).isoformat()
+    if numbers := re.match(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4})\b", stated):
+        month, day = sorted(map(int, numbers.group(1, 2)))
+        if day > 12 or day == month:
+            stated = f"{numbers[3]}-{month}-{day}"
     return iso_date(stated) or stated or None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 Paths = Mapping[str, Sequence[str]]
 """For each field, where to look in order: a key, or `key.subkey`."""
@@ -21,6 +22,7 @@ USUAL_PLACES: Paths = {
 }
 
 
+@lru_cache(maxsize=4096)
 def plain_name(key: str) -> str:
     """`All Licenses ` gives `all_licenses`."""
     return re.sub("[ -]", "_", key.strip().lower())

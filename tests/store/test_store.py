@@ -1,0 +1,96 @@
+"""The store against a plain dictionary, under any order of writes, damage, checks and `gc`."""
+
+import errno
+import tempfile
+from contextlib import closing
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from commonpile.engine.local import LocalEngine
+from commonpile.errors import CommonpileError
+from commonpile.files.atomic import replacing
+from commonpile.store.garbage import collect_garbage
+from commonpile.store.manifest import DAMAGED, Manifest
+from commonpile.store.store import FORMAT_FILE, FORMAT_VERSION, DamagedStoreError, Store
+from commonpile.store.tables import get_table, put_table
+from commonpile.store.verification import verify
+
+DATA = st.sampled_from([b"", b"a", b"b", b"long" * 100])
+ACTIONS = st.tuples(
+    st.sampled_from(["publish", "publish", "abandon", "gc", "corrupt", "lose"]),
+    st.sampled_from(["x", "y/z"]),
+    DATA,
+)
+
+
+def stored(store, data):
+    """As a task stores it: with a receipt, which spares the next run from storing it."""
+    return store.cached(f"{len(data)}-{data[:1].hex()}", lambda: {"shard": store.put(data, ".bin")})
+
+
+def publish(store, asset, data):
+    content = store.put_json(stored(store, data))
+    store.publish(Manifest(asset, "key", "seen", data.hex(), content, {}, None, {}))
+
+
+def shard_of(store, asset):
+    return store.content(store.manifest(asset))["shard"]
+
+
+@settings(max_examples=60)
+@given(st.lists(ACTIONS, max_size=12))
+def test_whatever_happens_every_asset_reads_back_or_is_marked_for_rebuilding(actions):
+    with tempfile.TemporaryDirectory() as folder, closing(LocalEngine(1)) as engine:
+        store, expected = Store.open(folder), {}
+        for action, asset, data in actions:
+            if action == "publish":
+                publish(store, asset, data)
+                expected[asset] = data
+            elif action == "abandon":  # a run that was killed before it published
+                stored(store, data)
+            elif action == "gc":
+                collect_garbage(store)
+                assert collect_garbage(store).objects == 0
+                assert len(list(store.records("objects"))) == 2 * len(set(expected.values()))
+            elif asset in expected:
+                shard = shard_of(store, asset)
+                store.backend.delete(shard)
+                if action == "corrupt":
+                    store.backend.write(shard, expected[asset] + b"!")
+                with pytest.raises(DamagedStoreError):
+                    store.get(shard)
+                assert list(verify(store, engine)[1]) == [shard]
+                marked = {name for name in expected if store.manifest(name).observed == DAMAGED}
+                assert marked == {name for name in expected if expected[name] == expected[asset]}
+                for name in marked:
+                    publish(store, name, expected[name])
+            assert {name: store.get(shard_of(store, name)) for name in expected} == expected
+        assert not verify(store, engine)[1]
+
+
+@settings(max_examples=30)
+@given(st.lists(st.none() | st.text(), min_size=1), st.integers(0, 5))
+def test_a_table_has_one_name_however_it_lies_in_memory(texts, cut):
+    table = pl.DataFrame({"text": texts}, {"text": pl.String})
+    with tempfile.TemporaryDirectory() as folder:
+        store = Store.open(folder)
+        name = put_table(store, table)
+        assert name == put_table(store, pl.concat([table[:cut], table[cut:]], rechunk=False))
+        assert get_table(store, name).equals(table)
+
+
+def test_a_write_that_fails_leaves_the_old_file_and_no_other(tmp_path):
+    (path := tmp_path / "a").write_text("old")
+    with pytest.raises(OSError, match=f"{path}.*Make room"), replacing(path) as partial:
+        partial.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_newer_format_is_refused(store):
+    store.write_json(FORMAT_FILE, {"format": FORMAT_VERSION + 1})
+    with pytest.raises(CommonpileError, match="Upgrade commonpile"):
+        Store.open(str(store.backend))
