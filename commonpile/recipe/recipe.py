@@ -11,6 +11,7 @@ from commonpile.recipe.evaluation import (
     DecontaminationSettings,
     EvaluationSettings,
 )
+from commonpile.recipe.release import ReleaseSettings
 from commonpile.recipe.settings import Settings
 from commonpile.recipe.sources import SourceSettings
 from commonpile.recipe.tiers import PaperTotals
@@ -35,6 +36,7 @@ class Recipe(Settings):
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
     ablations: dict[Name, Ablation] = Field(default_factory=dict)
     paper: PaperTotals = Field(default_factory=PaperTotals)
+    release: ReleaseSettings | None = None
 
     _folder: Path = PrivateAttr(Path())
 
