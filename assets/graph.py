@@ -1,5 +1,6 @@
 """The recipe's steps, and which of them are stale."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -37,6 +38,11 @@ def steps_of(recipe: Recipe) -> list[Step]:
         if find_spec(f"commonpile.assets.{module}")
         for step in import_module(f"commonpile.assets.{module}").steps(recipe)
     ]
+    for asset, count in Counter(asset for step in steps for asset in step.assets).items():
+        if count > 1:
+            raise CommonpileError(
+                f"Two assets would be named {asset}. Rename the source that gives one that name."
+            )
     return with_ancestors(steps, steps)
 
 

@@ -8,16 +8,15 @@ from collections.abc import Iterator
 import dagster as dg
 
 from commonpile.assets.execution import execute
+from commonpile.assets.metadata import metadata_of
 from commonpile.assets.step import Step
 from commonpile.digests import digest
 from commonpile.engine.build import Build
 from commonpile.errors import CommonpileError
-from commonpile.files.failures import TransientError
 from commonpile.files.locations import as_json
 from commonpile.recipe.recipe import Recipe
 from commonpile.resources.workshop import Workshop
 from commonpile.store.manifest import Json, Manifest
-from commonpile.store.store import Store
 
 SETTLED_TAG = "commonpile/settled"
 """JSON: for each dumps asset of a sensor's run, the digest of the files that it found complete."""
@@ -51,8 +50,11 @@ def to_dagster(step: Step, recipe: Recipe) -> dg.AssetsDefinition:
             workshop.begin(recipe, step.asset)
             outcomes = _outcomes(step, build, json.loads(context.run.tags.get(SETTLED_TAG, "{}")))
         except (CommonpileError, OSError) as error:
+            from commonpile.files.failures import TransientError  # slow to import
+
             may_pass = isinstance(error, OSError | TransientError)
             raise dg.Failure(str(error), allow_retries=may_pass) from None
+        is_kept = not context.instance.is_ephemeral  # else no one will see the metadata
         for manifest, notes in outcomes:
             if notes.keys() >= {"added", "changed", "removed"}:
                 changes = "{added:,} added, {changed:,} changed, {removed:,} removed"
@@ -61,7 +63,7 @@ def to_dagster(step: Step, recipe: Recipe) -> dg.AssetsDefinition:
                 yield dg.MaterializeResult(
                     asset_key=asset_key(manifest.asset),
                     data_version=dg.DataVersion(manifest.version),
-                    metadata=_metadata(step, build.store, manifest, notes),
+                    metadata=metadata_of(step, build.store, manifest, notes) if is_kept else {},
                 )
         for check in step.checks:
             failure = check.failure(outcomes[-1][0].summary)
@@ -101,17 +103,3 @@ def _specs(step: Step) -> Iterator[dg.AssetSpec]:
             skippable=bool(step.fused),
         )
         deps = [asset]
-
-
-def _metadata(step: Step, store: Store, manifest: Manifest, notes: Json) -> Json:
-    described = step.describe(store, manifest) if step.describe else {}
-    values = {**manifest.summary, **described, **notes, "manifest": manifest.digest}
-    values |= {"settings": manifest.settings, "inputs": manifest.parents}
-    shown = {name: value for name, value in values.items() if value not in (None, {}, [])}
-    return {name: _shown_as(name, value) for name, value in shown.items()}
-
-
-def _shown_as(name: str, value: object) -> object:
-    if isinstance(value, dict | list):
-        return dg.MetadataValue.json(value)
-    return dg.MetadataValue.md(str(value)) if name.endswith("table") else value

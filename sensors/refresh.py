@@ -73,7 +73,7 @@ class Refresher:
         try:
             store = Store.open(self.root, create=False)
         except CommonpileError as error:
-            return dg.SensorResult(skip_reason=str(error))
+            return dg.SensorResult(skip_reason=f"{error} The sensor starts no first build.")
         if digest((store.read_json(RECIPE_RECORD) or {}).get("settings")) != settings:
             return dg.SensorResult(
                 skip_reason="This recipe is not the one last run in the store. If its file has "
@@ -136,7 +136,9 @@ class Refresher:
         built = {
             step.asset.removesuffix("/dumps"): manifest.observed
             for step in steps
-            if step.asset.endswith("/dumps") and (manifest := store.manifest(step.asset))
+            if step.asset.endswith("/dumps")
+            and not step.deps
+            and (manifest := store.manifest(step.asset))
         }
         self.watcher.look(store, built, cursor.seen, now)
         observed, unready = {}, set[str]()

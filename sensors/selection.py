@@ -76,7 +76,11 @@ def select(
         selection.failed |= failed
 
     # A source that fails keeps its last documents, so that it cannot hold up a takedown.
-    waiting = {asset for asset in selection.failed if asset.split("/")[0] not in recipe.sources}
+    waiting = {
+        step.asset
+        for step in steps
+        if step.asset in selection.failed and not step.group.startswith("sources/")
+    }
     first = {step.asset for step in roots(stale)}
     for step in stale:
         if not waiting.isdisjoint(step.deps):

@@ -4,6 +4,7 @@ import pytest
 
 from commonpile.assets.graph import stale_steps, steps_of, steps_until
 from commonpile.corpus.chain import Chain
+from commonpile.errors import CommonpileError
 from commonpile.sources.shard_writer import ShardWriter
 from tests.graph.project import Project
 from tests.pipeline import build_graph, kept_texts, ledger_rows, prose, write_documents
@@ -91,6 +92,12 @@ def test_only_new_and_changed_documents_are_filtered(project, shards):
     project.add("notes", "first.jsonl", "notes-0", "notes-1", "new")
     assert changes(project.build(), "notes") == [1, 0, 4]
     assert shards["filtered"] == [{"new"}]
+
+
+def test_names_of_sources_that_would_give_two_assets_one_key_are_refused(project):
+    project.table["sources"] = dict.fromkeys(("corpus", "dumps"), project.table["sources"]["notes"])
+    with pytest.raises(CommonpileError, match="Two assets would be named corpus/dumps"):
+        project.build()
 
 
 def wiki_dump(folder, date, pages):

@@ -67,6 +67,8 @@ def test_dagsters_command_builds_everything_and_shows_an_auditors_metadata(proje
         "license": "CC-BY-NC-4.0",
     }
     write_documents(project.folder / "notes/more.jsonl", [closed, {"id": "short", "text": "Hi."}])
+    twin = {"text": f"Call someone@mail.org. {prose(1)}", "license": "MIT"}
+    write_documents(project.folder / "books/more.jsonl", [twin | {"id": id} for id in "ab"])
     result = project.dagster("asset", "materialize", "--select", "*")
     assert result.returncode == 0, result.stderr
     assert stale_steps(steps_of(project.recipe), project.store) == []
@@ -78,6 +80,10 @@ def test_dagsters_command_builds_everything_and_shows_an_auditors_metadata(proje
     assert gate["examples"][0]["text"].startswith("Ask ")
     assert "someone@mail.org" not in str(gate)
     assert [example["text"] for example in length["examples"]] == ["Hi."]
+    (copy,) = materialised(project, "exact_dedup")["examples"]
+    assert (copy["id"], copy["partner_id"]) == ("b", "a")
+    assert copy["text"].startswith("Call ") and "someone@mail.org" not in copy["text"]
+    assert materialised(project, "corpus/books")["licenses"] == {"CC-BY-4.0": 20, "MIT": 1}
     assert "'min_chars': 50" in str(length["settings"])
     assert length["inputs"] == {"notes/documents": project.store.manifest("notes/documents").digest}
 

@@ -61,7 +61,8 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def daemon_of():
+def daemon_of(monkeypatch):
+    monkeypatch.setattr(dg.DagsterInstance, "is_ephemeral", False)  # to be given metadata
     with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
         yield lambda project, **pace: Daemon(project, instance, **pace)
 
