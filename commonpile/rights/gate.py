@@ -61,7 +61,7 @@ class Gate(Settings):
         A source that is tiered or has an origin also gets its documents' new `metadata`.
         """
         judged = self._by_licence(self._with_statements(batch))
-        refusals = [
+        refusals: list[pl.Expr] = [
             pl.when(pl.col("tier") == tier).then(pl.lit(f"tier {tier} is not in licenses.tiers"))
             for tier in self.refused_tiers
         ]

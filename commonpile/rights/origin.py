@@ -47,5 +47,5 @@ def holds_origins(metadata: pl.Series) -> bool:
 
 
 def _field(metadata: pl.Expr, name: str) -> pl.Expr:
-    holding = pl.when(metadata.str.contains(KEY, literal=True)).then(metadata)
-    return holding.str.json_path_match(f"$.{KEY}.{name}")
+    """The start of its value. Exports nest metadata as a string, so quotes may be escaped."""
+    return metadata.str.extract(rf'(?s){KEY}\\*"\s*:\s*\{{.*?"{name}\\*"\s*:\s*\\*"([^"\\]*)')

@@ -6,6 +6,7 @@ from commonpile.errors import CommonpileError
 from commonpile.recipe.loading import recipe_from_table
 from commonpile.rights.gate import gate_of
 from tests.filters.batches import batch_of
+from tests.pipeline import build_graph, command, prose, write_documents
 
 EVERYTHING = {"tiers": [1, "2a", "2b", 3], "model_written": True}
 
@@ -62,6 +63,16 @@ def test_an_export_that_is_read_again_gets_no_safer():
     again = judge({"generator": "several"}, exported(generator="M"))
     assert again["reason"] is None
     assert again["metadata"] == exported(generator="M")["metadata"]
+
+
+@pytest.mark.parametrize("form", ["dolma", "parquet"])
+def test_a_real_export_of_model_written_text_fails_the_strict_gate(store, tmp_path, extract, form):
+    path = write_documents(tmp_path / "a.jsonl", [{"text": prose(1)}])
+    sources = {"a": {"path": str(path), "filters": [], "generator": "M"}}
+    build_graph(store, {"sources": sources, "licenses": EVERYTHING, "dedup": {"near": False}})
+    command("export", tmp_path / "out", "--format", form, "--store", tmp_path / "store")
+    (row,) = extract("documents", tmp_path / "out" / "a")
+    assert row["reason"] == "the record is model-written, and its source names no generator"
 
 
 @pytest.mark.parametrize(
