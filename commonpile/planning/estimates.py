@@ -9,6 +9,7 @@ from commonpile.audit.snapshot import Snapshot
 from commonpile.corpus.chain import LICENSED, Chain
 from commonpile.corpus.filtering import READING
 from commonpile.errors import CommonpileError
+from commonpile.filters.scales import scale_of
 from commonpile.mixture.repeats import normalised
 from commonpile.planning.sampling import Sample
 from commonpile.recipe.recipe import Recipe
@@ -69,12 +70,14 @@ def as_published(recipe: Recipe, source: str, notes: list[str]) -> Estimate:
     )
 
 
-def as_built(snapshot: Snapshot) -> Estimate:
+def as_built(chain: Chain, snapshot: Snapshot) -> Estimate:
     counts = snapshot.manifest.summary
     stride = counts["read"] // LEDGER_ROWS + 1
     ledger = snapshot.ledger(pl.col("id").hash() % stride == 0).with_columns(weight=float(stride))
     return replace(
-        _tally(ledger, [READING, *snapshot.filtered["stages"], *snapshot.passes["verdicts"]]),
+        _tally(
+            ledger, chain, [READING, *snapshot.filtered["stages"], *snapshot.passes["verdicts"]]
+        ),
         basis="built",
         kept_bytes=counts["bytes"],
         read_documents=counts["read"],
@@ -88,7 +91,9 @@ def as_sampled(chain: Chain, sample: Sample) -> Estimate:
     ledger, problems = _apply_what_can_run(chain, readable.select(DOCUMENT_SCHEMA.names()))
     set_aside = unreadable.select("weight", stage=pl.lit(READING), reason=pl.lit("unreadable"))
     ledger = pl.concat([ledger.with_columns(readable["weight"]), set_aside], how="diagonal")
-    estimate = _tally(ledger, [READING, LICENSED, *(n for n in chain.stages if n not in problems)])
+    estimate = _tally(
+        ledger, chain, [READING, LICENSED, *(n for n in chain.stages if n not in problems)]
+    )
     notes = [f"`{name}` is left out: {problem}" for name, problem in problems.items()]
     return replace(estimate, notes=[sample.note, *notes] if sample.note else notes)
 
@@ -111,7 +116,7 @@ def _apply_what_can_run(
     return ledger, problems
 
 
-def _tally(ledger: pl.DataFrame, stages: list[str]) -> Estimate:
+def _tally(ledger: pl.DataFrame, chain: Chain, stages: list[str]) -> Estimate:
     weight = pl.col("weight")
     ledger = ledger.with_columns(read=weight * pl.col("raw_bytes"), left=weight * pl.col("bytes"))
     records, read = float(ledger["weight"].sum()), float(ledger["read"].sum())
@@ -121,12 +126,11 @@ def _tally(ledger: pl.DataFrame, stages: list[str]) -> Estimate:
         if dropped.is_empty() and stage == READING:
             continue
         reasons = dropped.group_by("reason").agg(weight.sum() / records)
-        values = ledger.get_column(f"value:{stage}", default=pl.Series(dtype=pl.Float64))
         by_stage[stage] = StageEstimate(
             float(dropped["weight"].sum()) / (records or 1),
             float(dropped["read"].sum()) / (read or 1),
             dict(reasons.sort("weight", "reason", descending=[True, False]).head(5).iter_rows()),
-            _quantiles(values, ledger["weight"]),
+            _quantiles(ledger, chain, stage) if stage in chain.stages else [],
         )
     kept = ledger.filter(pl.col("stage").is_null())
     left = float(kept["left"].sum())
@@ -143,9 +147,9 @@ def _tally(ledger: pl.DataFrame, stages: list[str]) -> Estimate:
     )
 
 
-def _quantiles(values: pl.Series, weights: pl.Series) -> list[float]:
-    known = pl.DataFrame({"value": values, "weight": weights.head(len(values))})
-    known = known.filter(pl.col("value").is_finite()).sort("value")
+def _quantiles(ledger: pl.DataFrame, chain: Chain, stage: str) -> list[float]:
+    known = ledger.filter(scale_of(chain.stages[stage].settings()).holds(stage))
+    known = known.select("weight", value=f"value:{stage}").sort("value")
     if known.is_empty():
         return []
     reached = known["weight"].cum_sum() / known["weight"].sum()

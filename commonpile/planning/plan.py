@@ -89,13 +89,13 @@ class _Estimator:
             for asset in (f"corpus/{name}", f"{name}/documents")
         }
         corpus, documents = fresh.values()
+        chain = Chain(gate_of(recipe, name), chain_of(recipe, name))
         if store and corpus:
-            return as_built(Snapshot(store, corpus))
+            return as_built(chain, Snapshot(store, corpus))
         try:
             sample = sample_store(store, documents) if store and documents else self._sample(name)
             if sample is None:
                 return as_published(recipe, name, [])
-            chain = Chain(gate_of(recipe, name), chain_of(recipe, name))
             return self.worker.run(partial(as_sampled, chain, sample))
         except TimeoutError:
             problem = f"its reader gave no sample in {self.seconds:g} s. Raise --seconds to wait."

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from textwrap import shorten
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -60,7 +61,7 @@ def _sources(plan: Json) -> Iterator[RenderableType]:
 
     table = _table("<source", "tier", "read", "kept", "tokens", "epochs", "basis")
     for name, source in sources.items():
-        repeats = f"{source['epochs']:.2f}" if source["epochs"] else "-"
+        repeats = _amount(source["epochs"])
         table.add_row(name, ",".join(source["tiers"]), *sizes([source]), repeats, source["basis"])
     table.add_row("total", "", *sizes(sources.values()), style="bold")
     yield table
@@ -77,23 +78,37 @@ def _sources(plan: Json) -> Iterator[RenderableType]:
 
 
 def _drops(sources: Json) -> Iterator[RenderableType]:
-    table = _table("<stage", "docs", "bytes", "values: 5%, 50%, 95%", "< main reason")
-    for name, source in sources.items():
-        if source["stages"]:
-            judged = f"{source['sampled_documents']:,} of {short_count(source['read_documents'])}"
-            table.add_row(name, "", "", "", f" {judged} judged", style="bold")
-        for stage, drop in source["stages"].items():
-            if drop["documents"] or drop["quantiles"]:
-                reason = "".join(filter(str.isprintable, next(iter(drop["reasons"]), "")))
-                table.add_row(
-                    f"  {stage}",
-                    percent(drop["documents"]),
-                    percent(drop["bytes"]),
-                    "  ".join(map(short_number, drop["quantiles"])),
-                    Padding(Text(reason[:80]), (0, 0, 0, 1)),
-                )
-    if table.rows:
-        yield table
+    judged = {name: source for name, source in sources.items() if source["stages"]}
+    if judged:
+        yield _drop_rows([["stage", "docs", "bytes", "values: 5% 50% 95%", "main reason"]], "bold")
+    for name, source in judged.items():
+        count = f"{source['sampled_documents']:,} of {short_count(source['read_documents'])}"
+        yield Text.assemble((name, "bold"), f" ({count} records judged)")
+        rows = [
+            [
+                stage,
+                percent(drop["documents"]),
+                percent(drop["bytes"]),
+                " ".join(map(short_number, drop["quantiles"])),
+                shorten("".join(filter(str.isprintable, next(iter(drop["reasons"]), ""))), 70),
+            ]
+            for stage, drop in source["stages"].items()
+            if drop["documents"] or drop["quantiles"]
+        ]
+        if rows:
+            yield _drop_rows(rows)
+
+
+def _drop_rows(rows: Sequence[Sequence[str]], style: str | None = None) -> RenderableType:
+    """Fixed widths line the sources up, whatever the length of their names."""
+    table = Table.grid(padding=(0, 1))
+    table.add_column(width=15, overflow="fold")
+    for width in (6, 6, 20):
+        table.add_column(width=width, justify="right", overflow="fold")
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*row, style=style)
+    return Padding(table, (0, 0, 0, 2), expand=False)
 
 
 def _groups(plan: Json) -> Iterator[RenderableType]:
@@ -123,17 +138,19 @@ def _runs(plan: Json) -> Iterator[RenderableType]:
             run["asset"],
             short_count(run["parameters"]),
             short_count(run["tokens"]),
-            f"{max(run['epochs'].values()):.2f}" if run["epochs"] else "-",
-            _hours(run["gpu_hours"]) if run["stale"] else "built",
+            _amount(max(run["epochs"].values(), default=0)),
+            _amount(run["gpu_hours"]) if run["stale"] else "built",
         )
-    table.add_row("to run", "", "", "", _hours(plan["gpu_hours"]), style="bold")
+    table.add_row("to run", "", "", "", _amount(plan["gpu_hours"]), style="bold")
     yield table
     if plan["gpu_hours"] > plan["max_gpu_hours"]:
         yield f"Training above {plan['max_gpu_hours']:g} H100-hours needs `run --approve`."
 
 
-def _hours(hours: float | None) -> str:
-    return "?" if hours is None else "<0.01" if 0 < hours < 0.01 else short_number(hours)
+def _amount(value: float | None) -> str:
+    if not value:
+        return "?" if value is None else "0"
+    return "<0.01" if value < 0.01 else f"{value:,.{2 if value < 100 else 0}f}"
 
 
 def _missing(missing: Sequence[Json]) -> Iterator[RenderableType]:

@@ -64,4 +64,4 @@ def curves(title: str, series: Mapping[str, Mapping[str, float]], measure: str) 
         "yaxis": {"title": {"text": measure}},
         "showlegend": len(series) <= 2 * len(PALETTE),
     }
-    return Chart(title, traces, layout, 320)
+    return Chart(title, traces, layout, 290 + 15 * min(len(series), 2 * len(PALETTE)))

@@ -10,7 +10,8 @@ from commonpile.audit.examples import excerpt
 from commonpile.corpus.chain import LICENSED
 from commonpile.corpus.filtering import counts_of
 from commonpile.filters.pii import redact
-from commonpile.quantities import percent, short_number
+from commonpile.filters.scales import scale_of
+from commonpile.quantities import percent
 from commonpile.report.blocks import Block, Note, Quote, Section, Switch
 from commonpile.report.charts import DROPPED, bars
 from commonpile.report.histogram import histogram
@@ -20,39 +21,6 @@ from commonpile.store.manifest import Json
 OTHER_RULES = 6
 QUOTES_A_SIDE = 2
 QUOTED_SHARDS = 6
-
-
-class Scale(NamedTuple):
-    measure: str = "value"
-    thresholds: tuple[str, ...] = ("threshold",)
-    """The options that are limits on this scale."""
-    reasons: tuple[str, ...] | None = None
-    """In a filter of several rules, the drops whose value is on this scale."""
-    logarithmic: bool = False
-
-
-SCALES = {
-    "Base64": Scale("longest encoded run", (), logarithmic=True),
-    "Boilerplate": Scale("bytes removed", logarithmic=True),
-    "C4": Scale("marks found"),
-    "Code": Scale("letters per token", ("min_letters_per_token",), ("too few letters per token",)),
-    "Educational": Scale("educational score"),
-    "Gopher": Scale("words", ("min_words", "max_words"), ("too few words", "too many words"), True),
-    "Language": Scale("probability of a wanted language"),
-    "Length": Scale("characters", ("min_chars",), ("too few characters",), True),
-    "Likelihood": Scale("mean log2 probability of a word"),
-    "Metadata": Scale("1 if the value is listed"),
-    "Noise": Scale("share of symbols", ("max_symbols",), ("too many symbols",)),
-    "Pii": Scale("replacements", logarithmic=True),
-    "Quality": Scale("quality score"),
-    "Reflow": Scale("bytes removed", logarithmic=True),
-    "RepeatedEdges": Scale("lines removed"),
-    "RepeatedSentences": Scale("share of repeated sentences", ("max_share",)),
-    "Spam": Scale("sales phrases", ("max_phrases",)),
-    "Toxicity": Scale("sentences removed", (), logarithmic=True),
-    "Wikipedia": Scale("1 if a rule matches"),
-    "Wordlists": Scale("share of flagged words", ("max_flagged",), ("flagged words",)),
-}
 
 
 class Panel(NamedTuple):
@@ -83,7 +51,7 @@ def panels_of(source: BuiltSource, ledger: pl.DataFrame) -> dict[str, Panel]:
         if stage != LICENSED
     }
     # Examples come from a few shards, or a large source would have to be read all over.
-    closest = [shard for stage in stages.values() for shard in stage.nearest_drops()["shard"][:1]]
+    closest = [shard for stage in stages.values() for shard in stage.nearest_drop()["shard"]]
     others = ledger["shard"].drop_nulls().unique().sort()[:QUOTED_SHARDS]
     shards = list(dict.fromkeys([*closest, *others]))[: max(QUOTED_SHARDS, len(closest))]
     examples = {name: stage.examples(shards) for name, stage in stages.items()}
@@ -102,13 +70,10 @@ def panels_of(source: BuiltSource, ledger: pl.DataFrame) -> dict[str, Panel]:
 
 class _Stage:
     def __init__(self, name: str, settings: Json, ledger: pl.DataFrame) -> None:
-        self.scale = SCALES.get(settings["filter"], Scale())
+        self.scale = scale_of(settings)
         limits = (settings["options"].get(option) for option in self.scale.thresholds)
         self.thresholds = [limit for limit in limits if isinstance(limit, int | float)]
         dropped, value = pl.col("stage").eq_missing(name), pl.col(f"value:{name}")
-        on_scale = value.is_finite().fill_null(False)
-        if self.scale.reasons:
-            on_scale &= ~dropped | pl.col("reason").is_in(self.scale.reasons)
         self.judged = ledger.filter(dropped | value.is_not_null()).select(
             "id",
             "shard",
@@ -116,21 +81,28 @@ class _Stage:
             value=value,
             dropped=dropped,
             kept=pl.col("stage").is_null(),
-            on_scale=on_scale,
+            on_scale=self.scale.holds(name),
         )
 
-    def nearest_drops(self) -> pl.DataFrame:
-        return self._nearest(self.judged.filter("dropped"))
+    def nearest_drop(self) -> pl.DataFrame:
+        return self._nearest(self.judged.filter("dropped"), 1)
 
     def examples(self, shards: list[int]) -> pl.DataFrame:
-        near = self._nearest(self.judged.filter(pl.col("shard").is_in(shards)))
-        return pl.concat([near.filter(side).head(QUOTES_A_SIDE) for side in ("dropped", "kept")])
+        rows = self.judged.filter(pl.col("shard").is_in(shards))
+        return pl.concat(
+            self._nearest(rows.filter(side), QUOTES_A_SIDE) for side in ("dropped", "kept")
+        )
 
-    def _nearest(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _nearest(self, rows: pl.DataFrame, count: int) -> pl.DataFrame:
         """Without a threshold, those that the filter changed most."""
         value = pl.col("value")
         distance = (value - self.thresholds[0]).abs() if self.thresholds else -value
-        return rows.sort(~pl.col("on_scale"), distance, "id", nulls_last=True)
+        return (
+            rows.lazy()
+            .sort(~pl.col("on_scale"), distance, "id", nulls_last=True)
+            .head(count)
+            .collect()
+        )
 
     def summary(self, private: bool) -> Iterator[Block]:
         plotted, dropped = self.judged.filter("on_scale"), int(self.judged["dropped"].sum())
@@ -151,5 +123,5 @@ def _quotes(examples: pl.DataFrame, texts: Mapping[str, str]) -> Iterator[Quote]
     for row, shown_id in zip(examples.to_dicts(), redact(examples["id"]), strict=True):
         if row["id"] in texts:
             verdict = row["reason"] if row["dropped"] else "kept"
-            value = "" if row["value"] is None else f" at {short_number(row['value'])}"
+            value = "" if row["value"] is None else f" at {row['value']:,.6g}"
             yield Quote(verdict + value, shown_id[:120], texts[row["id"]], row["dropped"])

@@ -90,7 +90,7 @@ def _sources(outcomes: pl.DataFrame, recipe: Recipe) -> Table:
             ]
         )
     headings = ["Source", "Read", "Kept", "Dropped", "Quarantined"]
-    headings += ["Bytes read", "Bytes kept", "Share kept", "In the paper"]
+    headings += ["Bytes read", "Bytes kept", "Share of bytes", "In the paper"]
     shown = None if any(row[-1] for row in rows) else -1
     return Table("Sources", headings[:shown], [row[:shown] for row in rows], wide=True)
 

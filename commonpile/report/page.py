@@ -9,6 +9,7 @@ import jinja2
 import polars as pl
 
 from commonpile.audit.catalog import recorded_recipe
+from commonpile.audit.examples import EXCERPT_CHARACTERS
 from commonpile.decontamination.benchmarks import kept_out
 from commonpile.evaluation.suites import suites_of
 from commonpile.files.atomic import replacing
@@ -123,6 +124,7 @@ def _render(
         sections=sections,
         headlines=headlines,
         remarks=remarks,
+        excerpt_characters=EXCERPT_CHARACTERS,
         scripts=scripts,
         trusted=" ".join(f"'sha256-{each}'" for each in hashes) or "'none'",
     )

@@ -47,7 +47,7 @@ def _held_out(scores: Json) -> Iterator[Block]:
 def _benchmarks(store: Store, manifest: Manifest) -> Iterator[Block]:
     content, summary = store.content(manifest), manifest.summary
     for suite, scores in content["suites"].items():
-        table = _from_markdown(f"Benchmarks: {suite}", summary[f"{suite}_table"], wide=False)
+        table = _from_markdown(f"Benchmarks: {suite}", summary[f"{suite}_table"])
         yield from (_beside_the_paper(scores, table), table)
     if by_step := content["curves"]:
         series = {
@@ -55,6 +55,10 @@ def _benchmarks(store: Store, manifest: Manifest) -> Iterator[Block]:
             for task in next(iter(by_step.values()))
         }
         yield curves("Benchmarks along the run", series, "score (%)")
+    if content["suites"].keys() - {"listed"}:
+        yield Note(
+            "The papers' figures are of full-size models, from second-hand copies of their tables."
+        )
     if limit := summary.get("items_per_task"):
         yield Note(f"Only the first {limit:,} items of each task were scored.")
     if unscored := summary.get("not_scored"):
@@ -97,11 +101,11 @@ def _beside_the_paper(scores: Scores, table: Table) -> Chart:
     return Chart(title, traces, layout, 100 + BAR_HEIGHT * len(scores))
 
 
-def _from_markdown(title: str, markdown: str, wide: bool = True) -> Table:
+def _from_markdown(title: str, markdown: str) -> Table:
     """The same table that the asset shows in Dagster."""
     headings, _, *rows = (
         [cell.strip() for cell in line.strip()[1:-1].split("|")]
         for line in markdown.splitlines()
         if line.startswith("|")
     )
-    return Table(title, headings, rows, wide=wide)
+    return Table(title, headings, rows, wide=True)

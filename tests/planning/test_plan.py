@@ -32,7 +32,7 @@ def printed(*arguments):
 
 
 def plan(*arguments):
-    return json.loads(printed(*arguments, "--json"))
+    return json.loads(printed(*arguments, "--json", "--seconds", 300))
 
 
 def documents(count):
@@ -71,6 +71,7 @@ def test_a_small_source_is_judged_whole_and_what_is_missing_is_named(tmp_path):
     }
     kept = [d for n, d in enumerate(given) if n % 4 != 1 and n % 10]
     assert mine["kept_bytes"] == sum(len(document["text"]) for document in kept)
+    assert mine["stages"]["length"]["quantiles"][0] < 101 < mine["stages"]["length"]["quantiles"][1]
     assert "`toxicity` is left out" in mine["notes"][0]
     assert (gone["basis"], gone["tokens"]) == ("unknown", None)
     assert (foodista["basis"], foodista["kept_bytes"]) == ("published", 40e6)

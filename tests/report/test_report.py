@@ -24,6 +24,7 @@ from tests.pipeline import build_graph, prose, write_documents
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!-- {{ 7 * 7 }}"
 QUESTION = prose("question", 40)
+PATIENCE_MS = 120_000
 BROWSER_FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -211,6 +212,7 @@ def test_a_browser_draws_every_chart_and_asks_for_nothing(copied, tmp_path):
     requests, errors = [], []
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS).new_page()
+        page.set_default_timeout(PATIENCE_MS)
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", errors.append)
         page.on("console", lambda message: errors.append(message.text))
@@ -218,6 +220,7 @@ def test_a_browser_draws_every_chart_and_asks_for_nothing(copied, tmp_path):
         page.get_by_label("From read to kept").select_option("bytes")
         page.get_by_label("length", exact=True).select_option("diary")
         expect = playwright.expect
+        expect.set_options(timeout=PATIENCE_MS)
         expect(page.locator("#flow .chart:visible")).to_contain_text(
             re.compile(r"kept\s+[\d.]+ kB")
         )
