@@ -68,9 +68,8 @@ def _described(snapshot: Snapshot, rows: pl.DataFrame, readers: Readers) -> list
         texts = _texts(snapshot.store, snapshot.filtered["shards"], rows)
         entry = pl.lit(snapshot.pending.entry_of(snapshot.source, rows.with_columns(texts)))
     pending = pl.col("stage").is_null() & entry.is_not_null()
-    splits = snapshot.corpus.documents.select("id", "split").filter(
-        pl.col("id").is_in(rows["id"].implode())
-    )
+    kept = pl.scan_parquet(snapshot.store.path(snapshot.corpus.content["documents"]), glob=False)
+    splits = kept.select("id", "split").filter(pl.col("id").is_in(rows["id"].to_list())).collect()
     rows = rows.with_columns(
         stage=pl.when(pending).then(pl.lit("takedowns")).otherwise("stage"),
         reason=pl.when(pending).then("takedown " + entry).otherwise("reason"),

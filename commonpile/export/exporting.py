@@ -23,6 +23,7 @@ from commonpile.tokenization.shards import TokenShards
 Format = Literal["dolma", "parquet", "megatron"]
 MARKER = ".commonpile-export"
 """Lists an export's folders, so that the next one replaces those and nothing else."""
+STAGING = ".commonpile-partial-"
 
 
 def export(store: Store, engine: Engine, out: Path, format: Format, tokens: bool = False) -> int:
@@ -38,7 +39,7 @@ def export(store: Store, engine: Engine, out: Path, format: Format, tokens: bool
 
     out.mkdir(parents=True, exist_ok=True)
     written, tiered = 0, has_several_tiers(sources)
-    with TemporaryDirectory(dir=out, prefix=".partial-") as staging, store.scratch() as scratch:
+    with TemporaryDirectory(dir=out, prefix=STAGING) as staging, store.scratch() as scratch:
         for snapshot in sources:
             folder, manifest = Path(staging, snapshot.source), token_manifests.get(snapshot.source)
             parts = parts_by_id(snapshot.corpus.documents, _batches(snapshot, manifest), scratch)
@@ -52,8 +53,10 @@ def export(store: Store, engine: Engine, out: Path, format: Format, tokens: bool
                 write = partial(write_dolma if format == "dolma" else write_parquet, folder, tiered)
                 written += sum(engine.map(write, enumerate(parts), snapshot.source))
         marker.write_text(json.dumps(sorted({*earlier, *names})))
-        for name in earlier:
-            shutil.rmtree(out / Path(name).name, ignore_errors=True)
+        for folder in out.iterdir():
+            is_leftover = folder.name.startswith(STAGING) and not folder.samefile(staging)
+            if folder.name in earlier or is_leftover:
+                shutil.rmtree(folder)
         for folder in Path(staging).iterdir():
             folder.rename(out / folder.name)
         marker.write_text(json.dumps(names))

@@ -1,6 +1,7 @@
 """How a person names documents: by id, URL, domain or author, spelt in any usual way."""
 
 import re
+from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -17,9 +18,9 @@ def selector(kind: Kind, value: str, source: str) -> pl.Expr:
         case "id":
             return pl.col("id").is_in([value, value.removeprefix(f"{source}:")])
         case "url":
-            return pl.col("url").map_batches(
-                lambda urls: _is_at(urls, value), pl.Boolean, is_elementwise=True
-            )
+            plain = pl.select(canonical_url(pl.lit(value))).item()
+            is_there = partial(_is_at, plain, value.strip().partition("#")[2])
+            return pl.col("url").map_batches(is_there, pl.Boolean, is_elementwise=True)
         case "domain":
             return ("." + host_of(pl.col("url"))).str.ends_with(f".{_host(value)}").fill_null(False)
         case "author":
@@ -40,16 +41,16 @@ def _host(value: str) -> str:
     return pl.select(host_of(pl.lit(value.strip().removeprefix("*").removeprefix(".")))).item()
 
 
-def _is_at(urls: pl.Series, wanted: str) -> pl.Series:
+def _is_at(plain: str, fragment: str, urls: pl.Series) -> pl.Series:
     """A fragment counts only when both sides have one."""
-    plain = pl.select(canonical_url(pl.lit(wanted))).item()
+    same = urls.to_frame("url").with_row_index()
     # Most URLs lack one of the words, which is far quicker to find than their canonical form.
-    words = [f"(?i){word}|%" for word in re.findall(r"[A-Za-z0-9]+", plain)]
-    near = urls.to_frame("url").with_row_index().drop_nulls()
-    for word in reversed(words):
-        near = near.filter(pl.col("url").str.contains(word))
-    same = near.filter(canonical_url(pl.col("url")) == plain)
-    if fragment := wanted.strip().partition("#")[2]:
+    for word in reversed(re.findall(r"[A-Za-z0-9]+", plain)):
+        same = same.filter(pl.col("url").str.contains_any([word, "%"], ascii_case_insensitive=True))
+        if same.is_empty():
+            return pl.repeat(False, len(urls), eager=True)
+    same = same.filter(canonical_url(pl.col("url")) == plain)
+    if fragment:
         same = same.filter(pl.col("url").str.extract(r"#(.+)").fill_null(fragment) == fragment)
     return pl.repeat(False, len(urls), eager=True).scatter(same["index"], True)
 

@@ -9,8 +9,11 @@ import pytest
 from markdown_it import MarkdownIt
 from tokenizers import Tokenizer
 
+from commonpile.assets.execution import execute
+from commonpile.assets.release import steps as release_steps
+from commonpile.engine.build import Build
 from commonpile.errors import CommonpileError
-from commonpile.recipe.loading import load_recipe
+from commonpile.recipe.loading import load_recipe, recipe_from_table
 from commonpile.release.cards import plain
 from tests.audit.pages import EMAIL, PHONE, blog, records_in
 from tests.loopback import Loopback, Reply
@@ -98,6 +101,14 @@ def test_the_mixed_set_is_cut_to_a_budget_in_the_mixtures_shares(trained, budget
     assert {row["metadata"]["split"] for row in rows} == {"train"}
     with pytest.raises(CommonpileError, match="Lower --tokens"):
         trained("release", "v2", "--tokens", 10**9)
+
+
+def test_the_asset_cuts_one_release_for_each_version_of_its_inputs(trained, engine):
+    (step,) = release_steps(recipe_from_table(trained.table(release={"name": "v"}), trained.folder))
+    for _ in range(2):
+        ((manifest, notes),) = execute(step, Build(trained.store, engine), force=True)
+    (listed,) = trained.json("release", "--list")
+    assert (listed["name"], listed["folder"]) == (f"v-{manifest.version[:8]}", notes["folder"])
 
 
 def test_two_releases_are_compared_by_source_and_reason(site):
