@@ -48,6 +48,7 @@ def loopback_variables(home: Path) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_AUTH_TOKEN": _LOCAL_TOKEN,
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_idle_worker_killing_time_threshold_ms": "600000",  # they hold the models
         # Read on import, on any system. Otherwise Ray finds its address by a route to 8.8.8.8.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     }
@@ -60,10 +61,8 @@ def _init(address: str, variables: dict[str, str], **options: object) -> None:
         ray.init(
             address, runtime_env={"env_vars": variables}, logging_level=logging.ERROR, **options
         )
-    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        raise CommonpileError(
-            f"Cannot use Ray at '{address}'. Check RAY_ADDRESS. {error}"
-        ) from None
+    except Exception as error:  # Ray raises no narrower type when a node fails to start
+        raise CommonpileError(f"Cannot use Ray at '{address}' (RAY_ADDRESS). {error}") from None
 
 
 def _require_listener(address: str) -> None:

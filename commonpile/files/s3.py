@@ -41,6 +41,7 @@ def _client(*_: object) -> Any:
         connect_timeout=5,
         max_pool_connections=CONNECTIONS,
         retries={"mode": "standard"},
+        s3={"payload_signing_enabled": False},  # as over HTTPS: the signed CRC guards the body
         signature_version=None if session.get_credentials() else UNSIGNED,
     )
     return session.client("s3", config=config)

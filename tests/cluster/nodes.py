@@ -16,7 +16,7 @@ from commonpile.files.atomic import replacing
 if __name__ == "__main__":
     here, cluster = Path.cwd(), Cluster()
     for name, cores in (argument.split("=") for argument in sys.argv[1:]):
-        (here / name).mkdir()
+        (here / name).mkdir(exist_ok=True)
         os.chdir(here / name)
         os.environ["COMMONPILE_CACHE"] = str(here / name / "cache")
         cluster.add_node(

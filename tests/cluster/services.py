@@ -26,7 +26,9 @@ ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 BUCKET = "commonpile"
 ISOLATED = "CLUSTER_CHECK_ISOLATED"
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 400
+RAY_STARTS = 4
+"""On a very busy machine a node can miss Ray's fixed deadline for starting."""
 
 
 def seaweedfs():
@@ -104,6 +106,7 @@ class Services(ExitStack):
             DAGSTER_DISABLE_TELEMETRY="1",
             PYTHONPATH=str(ROOT),
             RAY_TMPDIR=str(work),
+            RAY_worker_register_timeout_seconds="300",
             RAY_worker_niceness="0",  # at the default of 15, any other load starves the workers
         )
         self.s3 = boto3.client("s3", config=Config(retries={"total_max_attempts": 1}))
@@ -145,9 +148,13 @@ class Services(ExitStack):
         command = _hiding(self.work / "driver") if ISOLATED in os.environ else []
         command += [sys.executable, "-m", "tests.cluster.nodes"]
         command += [f"node{number}={count}" for number, count in enumerate(cores)]
-        nodes, address = self.start("nodes", command, **variables), self.work / "nodes/ray-address"
-        wait_for(lambda: address.exists() or nodes.poll() is not None, "Ray")
-        assert nodes.poll() is None, self.log("nodes")
+        address = self.work / "nodes" / "ray-address"
+        for _ in range(RAY_STARTS):
+            nodes = self.start("nodes", command, **variables)
+            wait_for(lambda nodes=nodes: address.exists() or nodes.poll() is not None, "Ray")
+            if address.exists():
+                break
+        assert address.exists(), self.log("nodes")
         return variables | {
             "COMMONPILE_ENGINE": "ray",
             "COMMONPILE_CACHE": str(self.work / "driver" / "cache"),
