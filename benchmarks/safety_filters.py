@@ -66,9 +66,8 @@ def main(corpus: Path, scratch: Path) -> None:
     for name, stage in stages.items():
         speed, dropped = measure(stage, whole)
         baseline = baseline or speed
-        print(
-            f"| {name} | {speed:.0f} | {speed / baseline:.1f}x | {measure(stage, short)[0]:.0f} | {dropped} |"
-        )
+        on_short, _ = measure(stage, short)
+        print(f"| {name} | {speed:.0f} | {speed / baseline:.1f}x | {on_short:.0f} | {dropped} |")
     reader = SyntheticMaths(documents=20_000)
     records = list(reader.records({}, scratch))
     reader.read(records[:1])

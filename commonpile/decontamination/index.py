@@ -74,7 +74,7 @@ class Index(NamedTuple):
     def save(self, store: Store) -> str:
         buffer = io.BytesIO()
         keys, *forms = self.forms
-        np.savez(buffer, self.grams.values, self.numbers, self.owners, keys.values, *forms)  # type: ignore[arg-type]
+        np.savez(buffer, self.grams.values, self.numbers, self.owners, keys.values, *forms)
         return store.put(buffer.getbuffer(), ".npz")
 
 

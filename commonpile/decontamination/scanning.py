@@ -94,7 +94,7 @@ def _span_of_form(words: Stream, count: int, at: int, forms: Forms, form: int) -
         if nearest < 0:
             return -1, -1
         start, stop = min(start, nearest), max(stop, nearest + length)
-    return np.int64(words.starts[start]), np.int64(words.stops[stop - 1])
+    return words.starts[start], words.stops[stop - 1]
 
 
 @kernel
@@ -134,7 +134,7 @@ def _scan(
             if gram_rows[gram] <= row:
                 gram_rows[gram] = row + 1
                 distinct = distinct or _distinct_grams(terms.sums, term_count)
-                start, stop = np.int64(terms.starts[at]), np.int64(terms.stops[at + GRAM - 1])
+                start, stop = terms.starts[at], terms.stops[at + GRAM - 1]
                 for value in (row, gram, -1, start, stop, distinct):
                     found.append(value)
         for length in forms.key_lengths:

@@ -31,8 +31,8 @@ _STOP_SHIFT = U64(52)
 class Stream(NamedTuple):
     sums: NDArray[np.uint64]
     """Words `i` to `j` hash to `sums[j] - sums[i] * BASE ** (j - i)`."""
-    starts: NDArray[np.int32]
-    stops: NDArray[np.int32]
+    starts: NDArray[np.int64]
+    stops: NDArray[np.int64]
 
 
 class Rules(NamedTuple):
@@ -157,8 +157,8 @@ def split(
 def room_for(offsets: NDArray[np.int64]) -> tuple[NDArray[np.uint8], Stream, Stream]:
     """The buffers of `split`. One character may spell more words than it has bytes."""
     size = 2 * np.max(offsets[1:] - offsets[:-1]) + 2
-    terms = Stream(np.empty(size, np.uint64), np.empty(size, np.int32), np.empty(size, np.int32))
-    words = Stream(np.empty(size, np.uint64), np.empty(size, np.int32), np.empty(size, np.int32))
+    terms = Stream(np.empty(size, np.uint64), np.empty(size, np.int64), np.empty(size, np.int64))
+    words = Stream(np.empty(size, np.uint64), np.empty(size, np.int64), np.empty(size, np.int64))
     terms.sums[0] = words.sums[0] = 0
     return np.zeros(LONGEST_WORD + 8, np.uint8), terms, words
 

@@ -29,8 +29,8 @@ class Phrases(NamedTuple):
         starts = (np.cumsum(counts + 1) - counts - 1)[counts > 0]
         counts = counts[counts > 0]
         lengths = np.unique(counts)[::-1].copy()
-        first_words, hashes = (lookup_of(np.unique(sums[starts + n])) for n in (1, counts))
-        return cls(first_words, hashes, lengths, powers(lengths))
+        first_words, hashes = np.unique(sums[starts + 1]), np.unique(sums.take(starts + counts))
+        return cls(lookup_of(first_words), lookup_of(hashes), lengths, powers(lengths))
 
 
 @cache

@@ -129,7 +129,7 @@ def _write_number(text: NDArray[np.uint8], at: int, value: int, style: int) -> i
     while power <= rest:
         stop, power = stop + 1, power * 10
     for place in range(stop - 1, at - 1, -1):
-        tens = np.int64(np.uint64(rest) // np.uint64(10))
-        text[place], rest = ord("0") + rest - 10 * tens, tens
+        text[place] = ord("0") + rest % 10
+        rest //= 10
     text[stop] = ord(")")
     return stop + bracketed

@@ -123,7 +123,8 @@ def two_purchases(sheet: Sheet) -> None:
     x, y, a, b = sheet.draw(1, 30), sheet.draw(1, 30), sheet.draw(4, 12), sheet.draw(2, 8)
     c, d = sheet.draw(2, a - 1), sheet.draw(b, 12)  # so that a d > b c
     names = {"one": sheet.pick(*_GOODS[:3]), "other": sheet.pick(*_GOODS[3:])}
-    first, second = a * x + b * y, c * x + d * y
+    first: Numbers = a * x + b * y
+    second: Numbers = c * x + d * y
     given = {"a": a, "b": b, "c": c, "d": d, "first": first, "second": second}
     _tell(
         sheet,
