@@ -21,7 +21,7 @@ from commonpile.store.store import Store
 from commonpile.training import runs
 from commonpile.training.reading import steps_that_read
 
-WORDS = "the a river mill stone bridge old small runs stands near under and of to by".split()  # noqa: SIM905
+WORDS = "the a river mill stone bridge old small runs stands near under and of to by".split()
 MODEL = {"context": 32, "layers": 1, "width": 32, "heads": 2, "ffn": 32}
 RUN = {"steps": 20, "warmup_steps": 2, "batch_size": 8, "learning_rate": 0.01, "model": MODEL}
 
