@@ -28,9 +28,10 @@ def test_html(html, text):
     assert html_to_text(html) == text
 
 
-def test_deep_nesting_is_refused_rather_than_cut():
+@pytest.mark.parametrize("tags", ["<div>", "<math><ul>"])
+def test_deep_nesting_is_refused_rather_than_cut(tags):
     with pytest.raises(UnreadableRecordError, match="nests deeper"):
-        html_to_text("<div>" * 5_000 + "text")
+        html_to_text(tags * 5_000 + "text")
 
 
 def test_comments_lose_markdown_but_not_code_or_maths():

@@ -1,6 +1,9 @@
 """Presentation MathML as TeX."""
 
 from commonpile.sources.formats.xml import Element, local_name
+from commonpile.sources.reader import UnreadableRecordError
+
+MAX_DEPTH = 150
 
 _TEMPLATES = {
     "msub": "{0}_{1}",
@@ -26,7 +29,9 @@ _ESCAPES = str.maketrans(
 _UNSEEN = {"annotation", "annotation-xml", "mphantom", "mprescripts", "none"}
 
 
-def mathml_to_tex(element: Element) -> str:
+def mathml_to_tex(element: Element, depth: int = 0) -> str:
+    if depth > MAX_DEPTH:
+        raise UnreadableRecordError(f"its MathML nests deeper than the limit of {MAX_DEPTH}")
     name = local_name(element)
     if name in _UNSEEN:
         return ""
@@ -34,7 +39,7 @@ def mathml_to_tex(element: Element) -> str:
         return " "
     if not len(element):
         return _token(name, (element.text or "").strip().translate(_ESCAPES))
-    parts = [mathml_to_tex(child) for child in element]
+    parts = [mathml_to_tex(child, depth + 1) for child in element]
     if name == "mover" and parts[-1] in _ACCENTS:
         return f"\\{_ACCENTS[parts[-1]]}{{{parts[0]}}}"
     if name in _TEMPLATES:

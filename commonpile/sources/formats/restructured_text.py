@@ -10,6 +10,7 @@ from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
 
 from commonpile.sources.formats import layout
+from commonpile.sources.reader import UnreadableRecordError
 
 _ROLE = re.compile(r":(?P<role>[\w:+.-]++)`(?P<text>[^`]*+)`")
 _DIRECTIVE = re.compile(r"\s*\.\. (?P<name>[\w:-]+?):: *(?P<argument>.*)(?:\n +:[\w-]+:.*)*")
@@ -49,7 +50,7 @@ def _block(node: Any) -> str:
             return f"$${node.astext()}$$"
         case nodes.system_message():
             if "line-length-limit" in node.astext():
-                raise ValueError(node.children[0].astext())
+                raise UnreadableRecordError(node.children[0].astext())
             return _unparsed(node)
         case nodes.TextElement():
             return " ".join(_inline(node).split())
