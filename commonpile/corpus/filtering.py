@@ -34,8 +34,7 @@ def filter_source(build: Build, source: str, chain: Chain) -> list[Result]:
     results, version = [], parent.version
     for stage, summary in _stage_summaries(ledger, list(settings)):
         version = digest(version, settings[stage])
-        content = {"documents": parent.content}
-        results.append(Result(version, content, summary))
+        results.append(Result(version, {"documents": parent.content}, summary))
     content = {
         "raw_shards": documents["shards"],
         "shards": [part["text"] for part in parts],

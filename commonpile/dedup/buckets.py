@@ -22,6 +22,11 @@ class HashRange(NamedTuple):
     bits: int
 
 
+def memory_budget(store: Store, memory_mb: float | None) -> float:
+    """Each range asks for a slice of every file, so a bucket is read in fewer, larger ranges."""
+    return memory_mb or (512 if store.backend.is_remote else 64)
+
+
 def hash_ranges(total_bytes: int, memory_mb: float, least: int = 1) -> list[HashRange]:
     """At least `least` equal ranges, each of whose records fit in the memory given."""
     needed = max(least, int(np.ceil(total_bytes / (memory_mb * 1e6))))

@@ -36,7 +36,7 @@ class Dedup(Settings):
     threshold: float = Field(0.9, gt=0, le=1)
     """The share of a document's distinct 20-grams that earlier documents must hold."""
     minhash: MinHash = MinHash()
-    memory_mb: float = Field(64, gt=0)
+    memory_mb: float | None = Field(None, gt=0)
     """How much of the index one worker holds at a time. It never changes a verdict."""
     max_drop_rate: float = Field(0.95, gt=0, le=1)
     """A source that loses more than this share to near dedup fails a check."""

@@ -65,7 +65,7 @@ class SourceSettings(Settings):
     """The model that wrote the text."""
     seed_data: str | None = None
     """What the generator was prompted with."""
-    filters: tuple[FilterUse, ...] = Field(("language", "length", "pii"), validate_default=True)  # type: ignore[assignment]
+    filters: tuple[FilterUse, ...] = Field(("language", "length", "pii"), validate_default=True)
     dedup: tuple[FilterUse, ...] = ()
     """Passes within this source, ahead of the global ones: url, paragraph, prefix, near."""
     pack_by_site: bool = False

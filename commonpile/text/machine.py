@@ -15,7 +15,8 @@ I64: Any = np.int64
 _LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 lean_kernel: Any = njit(cache=True, nogil=True, **_LEAN)
 """A kernel that allocates nothing, and so need not count references to the arrays it passes on."""
-lean_helper: Any = njit(forceinline=True, **_LEAN | {"no_cpython_wrapper": True})
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+lean_helper: Any = njit(**_LEAN, **_INLINED)
 """Inlined by LLVM, which compiles several times faster than numba's own inlining."""
 operation: Any = intrinsic
 """Callers omit an intrinsic's first parameter, which its declared type does not say."""

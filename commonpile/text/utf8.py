@@ -8,6 +8,8 @@ import pyarrow as pa
 from numba import njit
 from numpy.typing import NDArray
 
+from commonpile.text.machine import I64
+
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 """Compiled once per install, and free to run in parallel threads."""
 inlined = njit(inline="always", error_model="numpy")
@@ -36,13 +38,13 @@ class Utf8(NamedTuple):
 @inlined
 def decode(data: NDArray[np.uint8], at: int) -> tuple[int, int]:
     """The code point that starts at byte `at` of valid UTF-8, and its length in bytes."""
-    first = np.int64(data[at])
+    first = I64(data[at])
     if first < 0x80:
         return first, 1
-    second = np.int64(data[at + 1]) & 0x3F
+    second = I64(data[at + 1]) & 0x3F
     if first < 0xE0:
         return (first & 0x1F) << 6 | second, 2
-    third = np.int64(data[at + 2]) & 0x3F
+    third = I64(data[at + 2]) & 0x3F
     if first < 0xF0:
         return (first & 0x0F) << 12 | second << 6 | third, 3
-    return (first & 0x07) << 18 | second << 12 | third << 6 | np.int64(data[at + 3]) & 0x3F, 4
+    return (first & 0x07) << 18 | second << 12 | third << 6 | I64(data[at + 3]) & 0x3F, 4

@@ -169,7 +169,7 @@ class Trainer:
             pretrained=checkpoint_folder(run.model.pretrained) if run.model.pretrained else None,
             keep_weights_at=kept,
             logs=self.store.local_folder("tensorboard") / f"{name}-{key[:8]}",
-            **more,  # type: ignore[arg-type]
+            **more,
         )
 
     def _cached(self, key: str, make_job: Callable[[Path], Job]) -> Result:
