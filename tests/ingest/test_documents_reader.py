@@ -250,6 +250,21 @@ def test_folders_of_documents(read):
     assert [row["error"][:14] for row in broken] == ["not a readable", "not a text fil"]
 
 
+@pytest.mark.parametrize(
+    ("front", "admitted"),
+    [
+        ('+++\nlicense = "CC-BY-NC-4.0"\ndate = 2020-03-04\n+++', False),
+        ("---\ntitle: a: b\nlicense: CC-BY-NC-4.0\n---", False),
+        ("---\nlicense: {name: CC-BY-NC-4.0}\n---", False),
+        ("---\ntitle: a: b\n---", True),
+        ("---\n" + "[" * 600 + "\n---", True),
+    ],
+)
+def test_front_matter_matters_only_for_its_licence(read, front, admitted):
+    (row,) = read({"a.md": f"{front}\nText".encode()}, license="CC0-1.0")
+    assert row["admitted"] == admitted
+
+
 def pdf_of(words):
     drawing = f"BT /F 12 Tf 50 700 Td ({words}) Tj ET"
     objects = [

@@ -2,7 +2,9 @@
 
 import codecs
 import re
+import tomllib
 from collections.abc import Callable, Iterable
+from datetime import date
 
 from commonpile.documents import Document
 from commonpile.sources.formats.field_names import plain_name
@@ -11,7 +13,7 @@ from commonpile.sources.reader import UnreadableRecordError
 _SUFFIX = re.compile(
     r"\.(txt|text|rst|md|markdown|x?html?|pdf|docx)(\.(gz|zstd?|bz2|xz))?$", re.IGNORECASE
 )
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,20000}?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(.{0,20000}?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
 _LICENCE_KEY = re.compile(r"licen[cs]es?")
 
 
@@ -50,10 +52,13 @@ def _markdown(content: bytes) -> Document:
     from commonpile.sources.formats.dates import iso_date
 
     try:
-        table = yaml.load(front[1], yaml.BaseLoader)  # which builds only strings, lists and tables
-    except yaml.YAMLError:
-        if _LICENCE_KEY.search(front[1].lower()):
-            raise UnreadableRecordError("its licence is in front matter that is not YAML") from None
+        # BaseLoader builds only strings, lists and tables.
+        table = (
+            yaml.load(front[2], yaml.BaseLoader) if front[1] == "---" else tomllib.loads(front[2])
+        )
+    except (yaml.YAMLError, ValueError, RecursionError):
+        if _LICENCE_KEY.search(front[2].lower()):
+            raise UnreadableRecordError("its licence is in front matter that is broken") from None
         return document
     facts = {plain_name(k): v for k, v in table.items()} if isinstance(table, dict) else {}
     stated = [facts[key] for key in filter(_LICENCE_KEY.fullmatch, facts) if facts[key]]
@@ -62,7 +67,8 @@ def _markdown(content: bytes) -> Document:
         document.evidence = "the front matter"
     document.authors = _strings([facts.get("authors"), facts.get("author")])
     document.url = next(iter(_strings([facts.get("url")])), None)
-    document.created = iso_date(" ".join(_strings([facts.get("created"), facts.get("date")])))
+    created = facts.get("created") or facts.get("date")
+    document.created = iso_date(str(created)) if isinstance(created, str | date) else None
     return document
 
 
