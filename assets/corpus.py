@@ -10,11 +10,13 @@ from commonpile.corpus.packing import keep_packed
 from commonpile.corpus.takedown_pass import taken_down
 from commonpile.corpus.verdicts import Findings, Judge, Survivors, run_pass, within_sources
 from commonpile.decontamination.benchmarks import VERSION, globbed_files, kept_out
+from commonpile.dedup.buckets import memory_budget
 from commonpile.dedup.exact import exact_duplicates
 from commonpile.dedup.minhash import minhash_duplicates
 from commonpile.dedup.near import near_duplicates
 from commonpile.dedup.within_source import passes_of
 from commonpile.engine.build import Build
+from commonpile.recipe.corpus import Dedup
 from commonpile.recipe.recipe import Recipe
 from commonpile.rights.takedowns import Register
 from commonpile.store.manifest import Json
@@ -86,8 +88,7 @@ def _passes(recipe: Recipe) -> Iterator[Pass]:
         )
     for kind, by_source in passes_of(recipe).items():
         judges: dict[str, Judge] = {
-            name: partial(settings.judge, memory_mb=dedup.memory_mb)
-            for name, settings in by_source.items()
+            name: _within_memory(settings.judge, dedup) for name, settings in by_source.items()
         }
         description = f"Dedup by {kind} within each source that asks for it."
         yield Pass(f"source_{kind}_dedup", description, within_sources(judges), by_source)
@@ -97,14 +98,14 @@ def _passes(recipe: Recipe) -> Iterator[Pass]:
         yield Pass(
             "near_dedup",
             "Drops a document when earlier ones hold nearly all its 20-grams.",
-            partial(near_duplicates, threshold=dedup.threshold, memory_mb=dedup.memory_mb),
+            _within_memory(partial(near_duplicates, threshold=dedup.threshold), dedup),
             dedup.threshold,
         )
     if dedup.minhash.enabled:
         yield Pass(
             "minhash_dedup",
             "Drops a document whose shingles are nearly an earlier one's.",
-            partial(minhash_duplicates, settings=dedup.minhash, memory_mb=dedup.memory_mb),
+            _within_memory(partial(minhash_duplicates, settings=dedup.minhash), dedup),
             dedup.minhash,
         )
 
@@ -113,6 +114,12 @@ def _contaminated(recipe: Recipe, build: Build, survivors: Survivors) -> Finding
     from commonpile.decontamination.judging import contaminated
 
     return contaminated(build, survivors, kept_out(recipe), recipe.decontamination)
+
+
+def _within_memory(judge: Callable[..., Findings], dedup: Dedup) -> Judge:
+    return lambda build, survivors: judge(
+        build, survivors, memory_mb=memory_budget(build.store, dedup.memory_mb)
+    )
 
 
 def _takedowns(store: Store) -> list[str]:

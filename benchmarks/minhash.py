@@ -19,6 +19,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from commonpile.corpus.verdicts import Survivors
+from commonpile.dedup.buckets import memory_budget
 from commonpile.dedup.minhash import minhash_duplicates
 from commonpile.engine.build import Build
 from commonpile.engine.local import LocalEngine
@@ -66,7 +67,9 @@ def ours(documents: pl.DataFrame, folder: Path) -> tuple[float, int]:
     with closing(LocalEngine(1)) as engine:
         build, survivors = Build(store, engine), Survivors(places, shards, {})
         start = time.process_time()
-        findings = minhash_duplicates(build, survivors, settings.minhash, settings.memory_mb)
+        findings = minhash_duplicates(
+            build, survivors, settings.minhash, memory_budget(store, None)
+        )
         return time.process_time() - start, findings.drops.height
 
 
