@@ -5,9 +5,9 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import partial
+from typing import Any
 
 from commonpile.engine.engine import R, T
 from commonpile.engine.ordering import in_order
@@ -43,7 +43,7 @@ class LocalEngine:
 
     def _process_pool(self) -> ProcessPoolExecutor:
         # Forking would copy the locks of Polars' threads.
-        self._processes = self._processes or ProcessPoolExecutor(
+        self._processes = self._processes or _Processes(
             self.workers, multiprocessing.get_context("spawn"), _follow_parent
         )
         return self._processes
@@ -52,13 +52,23 @@ class LocalEngine:
         self, pool: Executor, work: Callable[[T], R], tasks: Iterable[T], ahead: int
     ) -> Iterator[R]:
         try:
-            yield from in_order(partial(pool.submit, work), tasks, ahead)
+            yield from in_order(lambda task: pool.submit(work, task), tasks, ahead)
         except BrokenProcessPool:
             self._processes = None
             raise CommonpileError(
                 "A worker process died, most likely for lack of memory. Run again, with a lower "
                 "--workers if need be: finished shards are kept."
             ) from None
+
+
+class _Processes(ProcessPoolExecutor):
+    def submit(self, work: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
+        """Workers start here, and inherit the mask: Ctrl-C must not reach one that is starting."""
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            return super().submit(work, *args, **kwargs)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _follow_parent() -> None:

@@ -8,6 +8,7 @@ import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from commonpile.engine.local import usable_cores
@@ -54,7 +55,7 @@ def loopback_variables(home: Path) -> dict[str, str]:
     }
 
 
-def _init(address: str, variables: dict[str, str], **options: object) -> None:
+def _init(address: str, variables: dict[str, str], **options: Any) -> None:
     import ray
 
     try:

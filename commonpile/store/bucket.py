@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from time import sleep
 from typing import Any, ClassVar
@@ -59,7 +58,7 @@ class Bucket:
 
     def each(self, call: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         with ThreadPoolExecutor(OVERLAP) as threads:
-            yield from in_order(partial(threads.submit, call), items, 2 * OVERLAP)
+            yield from in_order(lambda item: threads.submit(call, item), items, 2 * OVERLAP)
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
         if start == stop:
