@@ -11,7 +11,7 @@ from commonpile.store.store import Store
 from tests import loopback
 from tests.filters.fasttext_models import write_word_model
 from tests.hub import publish
-from tests.pipeline import build_graph, command, kept_texts, ledger_rows, prose
+from tests.pipeline import build_graph, command, kept_texts, ledger_rows, prose, write_documents
 
 internet = loopback.internet
 
@@ -39,7 +39,7 @@ SHAPES = {
     "arxiv_papers": usual(BY, "CC-BY-4.0", BOTH, authors="Author One (A, B),\n  Author Two"),
     "biodiversity_heritage_library": usual(PD, PD_ID),
     "caselaw_access_project": usual(PD, PD_ID, ONE, author=ONE[0]),
-    "cccc": ({"url": "example.org/a", "warc_url": URL}, ("LicenseRef-CC-BY-SA", URL, [])),
+    "cccc": ({"license": BY, "url": "example.org/a", "warc_url": URL}, ("CC-BY-4.0", URL, [])),
     "data_provenance_initiative": usual([CDLA, "MIT License"], "CDLA-Permissive-1.0 AND MIT"),
     "doab": usual(BY, "CC-BY-4.0", BOTH, author="||".join(BOTH)),
     "foodista": usual(BY.replace("4.0", "3.0"), "CC-BY-3.0", ONE, authors=ONE),
@@ -183,3 +183,11 @@ def test_the_laptop_preset_builds_its_corpus(internet, tmp_path):
     kept = kept_texts(Store.open(tmp_path / "store"))
     assert len(kept) == 20 * len(sources)
     assert not any("@" in text for text in kept.values())
+
+
+def test_belonging_to_a_released_set_is_no_licence(store, tmp_path):
+    path = write_documents(tmp_path / "a.jsonl", [{"id": "a", "text": "Hello", "license": None}])
+    source = {"path": str(path), "reader": "released", "source": "cccc", "filters": [], "dedup": []}
+    for grant, stage in ({}, "licensed"), ({"license": "LicenseRef-CC-BY-SA"}, None):
+        build_graph(store, {"sources": {"cccc": source | grant}})
+        assert [row["stage"] for row in ledger_rows(store).values()] == [stage]

@@ -14,11 +14,6 @@ _SHARED_IDS = {
     "uspto",
     "wikiteam",
 }
-_CCCC_LICENSE = "LicenseRef-CC-BY-SA"
-_CCCC_EVIDENCE = (
-    "the released cccc set holds only pages with an open CC mark, on verified hosts; it does not "
-    "say which mark, so the strictest stands"
-)
 
 
 def mended(rows: pl.DataFrame, source: str, filtered: bool) -> pl.DataFrame:
@@ -36,12 +31,6 @@ def _provenance(source: str) -> dict[str, pl.Expr]:
     match source:
         case "wikimedia":  # the set names hosts that are not the wikis'
             return {"url": pl.col("url").str.replace(r"//(wik\w+)\.com/", "//en.$1.org/")}
-        case "cccc":
-            unstated = pl.col("license").is_null()
-            return {
-                "license": pl.col("license").fill_null(_CCCC_LICENSE),
-                "evidence": pl.when(unstated).then(pl.lit(_CCCC_EVIDENCE)).otherwise("evidence"),
-            }
         case "stackv2":
             owner = _metadata("repo_name").str.extract("^([^/]+)")
             return {"authors": pl.concat_list(owner)}
