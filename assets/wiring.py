@@ -96,10 +96,16 @@ def _specs(step: Step) -> Iterator[dg.AssetSpec]:
         yield dg.AssetSpec(
             asset_key(asset),
             deps=[asset_key(parent) for parent in deps],
-            group_name=step.group.replace("-", "_"),
+            group_name=_group(step).replace("-", "_"),
             description=step.fused.get(asset, step.description),
             code_version=digest(step.version, as_json(step.settings))[:16],
             tags={"cost": "gpu"} if step.trains else {},
             skippable=bool(step.fused),
         )
         deps = [asset]
+
+
+def _group(step: Step) -> str:
+    """A node shows only the last part of its key, so the first part names a box around it."""
+    kind, _, last = step.asset.partition("/")
+    return f"{step.group}/{kind}" if last and step.group.split("/")[-1] != kind else step.group

@@ -53,7 +53,7 @@ def test_every_preset_loads_and_its_groups_read_left_to_right(preset, tmp_path):
     specs = specs_of(load_recipe(preset), tmp_path / "store")
     assert not (tmp_path / "store").exists()
     for depth in (1, 2):
-        group = {key: tuple(spec.group_name.split("/")[:depth]) for key, spec in specs.items()}
+        group = {key: (*spec.group_name.split("/"), key)[:depth] for key, spec in specs.items()}
         order = TopologicalSorter()
         for key, spec in specs.items():
             order.add(group[key], *{group[parent] for parent in parents(spec)} - {group[key]})
