@@ -33,7 +33,9 @@ def purge(store: Store, engine: Engine) -> int:
     in_releases = erase_from_releases(store, engine, removals)
     groups = _shard_groups(contents)
     rewritten = engine.map(partial(_blank_shards, register, removals), groups, "purging")
-    replacements, erased, documents = {}, {}, []
+    replacements: dict[str, str] = {}
+    erased: dict[str, list[str]] = {}
+    documents = []
     for (source, _), (blanked_shards, ids) in zip(groups, rewritten, strict=True):
         replacements |= blanked_shards
         erased |= dict.fromkeys(blanked_shards, ids)
@@ -76,7 +78,7 @@ def _shard_groups(contents: Sequence[tuple[str, Json]]) -> list[tuple[str, list[
     groups: dict[tuple[str, str], set[str]] = defaultdict(set)
     for asset, content in contents:
         if "live" in content or "raw_shards" in content:
-            raw_shards = content.get("raw_shards", content["shards"])
+            raw_shards = content.get("raw_shards") or content["shards"]
             for raw, filtered in zip(raw_shards, content["shards"], strict=True):
                 groups[asset.partition("/")[0], raw] |= {raw, filtered}
     return [(source, sorted(shards)) for (source, _), shards in groups.items()]
@@ -90,7 +92,7 @@ def _blank_shards(
     entries = pl.select(
         pl.coalesce(removals.entry_of(source, table) for table in tables.values()).alias("entry")
     ).to_series()
-    replacements, ids = {}, set()
+    replacements, ids = {}, set[str]()
     for shard, table in tables.items():
         erased = entries.is_not_null() & (table["text"] != "").fill_null(False)
         if erased.any():

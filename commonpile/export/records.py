@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
+from isal import igzip
 
 FLAT_SCHEMA = pl.Schema(
     dict.fromkeys(("id", "text", "source", "created", "license", "evidence", "url"), pl.String())
@@ -24,11 +25,13 @@ def dolma_records(documents: pl.DataFrame) -> pl.DataFrame:
 
 
 def gzipped_lines(rows: pl.DataFrame) -> bytes:
-    from isal import igzip
-
     lines = io.BytesIO()  # given a gzip file, Polars would write past it, to its descriptor
     rows.write_ndjson(lines)
-    return igzip.compress(lines.getbuffer(), compresslevel=1, mtime=0)
+    return gzipped(lines.getbuffer())
+
+
+def gzipped(data: bytes | memoryview) -> bytes:
+    return igzip.compress(data, compresslevel=1, mtime=0)
 
 
 def by_tier(documents: pl.DataFrame, tiered: bool) -> Iterator[tuple[str, pl.DataFrame]]:

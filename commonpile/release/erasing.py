@@ -1,12 +1,13 @@
 """The one change that a release allows: a purge takes documents out of it."""
 
-import gzip
 from functools import partial
 from itertools import compress
 
 import polars as pl
+from isal import igzip
 
 from commonpile.engine.engine import Engine
+from commonpile.export.records import gzipped
 from commonpile.release.descriptions import describe
 from commonpile.release.record import Release
 from commonpile.rights.takedowns import Removals
@@ -39,9 +40,9 @@ def erase_from_releases(store: Store, engine: Engine, removals: Removals) -> int
 
 def _without(store: Store, ids: pl.Series, name: str) -> str | None:
     """The file less those documents, or None if it has no others."""
-    lines = gzip.decompress(store.get(name))
+    lines = igzip.decompress(store.get(name))
     stays = ~pl.read_ndjson(lines, schema={"id": pl.String})["id"].is_in(ids.implode())
     if stays.all():
         return name
     staying = b"".join(compress(lines.splitlines(keepends=True), stays))
-    return store.put(gzip.compress(staying, 1, mtime=0), ".gz") if staying else None
+    return store.put(gzipped(staying), ".gz") if staying else None

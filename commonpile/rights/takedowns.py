@@ -123,7 +123,7 @@ class Removals:
 
     def named(self, source: str, documents: pl.DataFrame) -> pl.Series:
         """The entry that names each document by its id, url or authors, or has purged its text."""
-        choices = [
+        choices: list[pl.Expr] = [
             pl.when(selector(entry.kind, entry.value, source)).then(pl.lit(entry.id))
             for entry in self.entries
         ]

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from commonpile.store.manifest import Json
@@ -116,12 +114,10 @@ def frozen_document(store: Store, reading: Json, source: str, id: str) -> Json |
     """The document as the run knew it, with the `text_digest` of the version it could read."""
     if source not in reading["sources"]:
         return None
-    with pq.ParquetFile(store.path(reading["sources"][source]["index"])) as index:
-        for group in range(index.num_row_groups):
-            row = pc.index(index.read_row_group(group, ["id"])["id"], id).as_py()
-            if row >= 0:
-                return index.read_row_group(group).slice(row, 1).to_pylist()[0]
-    return None
+    import polars as pl  # only audits ask, and GPU nodes may lack it
+
+    index = pl.scan_parquet(store.path(reading["sources"][source]["index"]), glob=False)
+    return next(index.filter(id=id).collect().iter_rows(named=True), None)
 
 
 def _ranges(parts: Sequence[Integers]) -> list[tuple[int, int]]:

@@ -40,6 +40,12 @@ def history_of(site, asset):
     return site.folder / "store" / "manifests" / f"{site.store.manifest(asset).digest}.json"
 
 
+def break_token_receipts(site):
+    for path in (site.folder / "store" / "tasks").glob("*/*"):
+        if '"bounds"' in path.read_text():
+            path.write_text("[")
+
+
 DAMAGE = {
     "flipped raw shard": (lambda site: flip(shard_of(site, "secrets/documents")), ["write"]),
     "deleted shard": (lambda site: shard_of(site, "secrets/filtered").unlink(), ["filter_shard"]),
@@ -55,10 +61,7 @@ DAMAGE = {
     "flipped manifest": (lambda site: flip_version(site.folder / "store/assets/pretrain.json"), []),
     "flipped history": (lambda site: flip_version(history_of(site, "near_dedup")), []),
     "deleted history": (lambda site: history_of(site, "corpus/blog").unlink(), []),
-    "broken receipts": (
-        lambda site: [path.write_text("[") for path in (site.folder / "store/tasks").glob("0*/*")],
-        [],
-    ),
+    "broken receipts": (break_token_receipts, []),
 }
 
 
