@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
+from commonpile.engine.local import _follow_parent
 from commonpile.errors import CommonpileError
 
 R = TypeVar("R")
@@ -49,6 +50,6 @@ def _go_offline() -> None:
             raise CommonpileError("`plan` downloads nothing.")
 
     os.environ["HF_HUB_OFFLINE"] = "1"
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _follow_parent()
     logging.disable(logging.WARNING)
     sys.addaudithook(refuse_network)

@@ -60,7 +60,7 @@ def panels_of(source: BuiltSource, ledger: pl.DataFrame) -> dict[str, Panel]:
     texts = dict(zip(quotable["id"], excerpt(quotable["text"]), strict=True))
     return {
         name: Panel(
-            stage.judged["dropped"].sum(),
+            int(stage.judged["dropped"].sum()),
             [*stage.summary(source.private), *_quotes(examples[name], texts)],
         )
         for name, stage in stages.items()

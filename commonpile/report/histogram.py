@@ -62,6 +62,6 @@ def histogram(
         for at, limit in zip(limits, thresholds, strict=True)
         if at <= edges[-1]
     ]
-    layout = {"xaxis": axis, "yaxis": {"title": {"text": "documents"}}, "barmode": "stack"}
+    layout: Json = {"xaxis": axis, "yaxis": {"title": {"text": "documents"}}, "barmode": "stack"}
     layout |= {"shapes": lines, "annotations": labels, "margin": {"t": 22}}
     return Chart("", traces, layout, 220)

@@ -88,8 +88,8 @@ def _headlines(outcomes: pl.DataFrame, built: Built) -> Iterator[tuple[str, tupl
         documents, read = int(kept["documents"].sum()), int(outcomes["documents"].sum())
         share = f"{percent(documents / read)} of {read:,} read"
         yield "Documents kept", (f"{documents:,}", share)
-        size = f"of {short_bytes(outcomes['read'].sum())} read"
-        yield "Text kept", (short_bytes(kept["left"].sum()), size)
+        size = f"of {short_bytes(int(outcomes['read'].sum()))} read"
+        yield "Text kept", (short_bytes(int(kept["left"].sum())), size)
         licences = f"licences: {kept['license'].n_unique():,}"
         yield "Sources", (f"{outcomes['source'].n_unique():,}", licences)
     if runs := [built[name].summary for name in ("pretrain", "cooldown") if name in built]:

@@ -40,10 +40,10 @@ def rights_section(outcomes: pl.DataFrame, sources: Sequence[BuiltSource]) -> Se
 
 
 def _tiers(kept: pl.DataFrame) -> Table:
-    size, rows = kept["left"].sum() or 1, []
+    size, rows = int(kept["left"].sum()) or 1, []
     for (tier,), members in kept.sort("tier").group_by("tier", maintain_order=True):
         parts = totals(members, "source", by="left").iter_rows()
-        counts = [(f"Tier {tier}", members["documents"].sum(), members["left"].sum())]
+        counts = [(f"Tier {tier}", members["documents"].sum(), int(members["left"].sum()))]
         counts += [(f"{INDENT}{name}", documents, left) for name, documents, _, left in parts]
         rows += [
             [name, f"{documents:,}", short_bytes(left), percent(left / size)]
@@ -61,5 +61,5 @@ def _allowed(kept: pl.DataFrame, allow: Sequence[str]) -> Note:
     return Note(
         f"On top of the open policy, the recipe allows {', '.join(allow)}. That admits "
         f"{admitted['documents'].sum():,} of the kept documents "
-        f"({short_bytes(admitted['left'].sum())})."
+        f"({short_bytes(int(admitted['left'].sum()))})."
     )
