@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
 
 from commonpile.assets.execution import Inputs
 from commonpile.assets.step import Phase, Step
@@ -35,7 +34,6 @@ def steps_of(recipe: Recipe) -> list[Step]:
     steps = [
         step
         for module in MODULES
-        if find_spec(f"commonpile.assets.{module}")
         for step in import_module(f"commonpile.assets.{module}").steps(recipe)
     ]
     for asset, count in Counter(asset for step in steps for asset in step.assets).items():

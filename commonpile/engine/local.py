@@ -44,7 +44,7 @@ class LocalEngine:
     def _process_pool(self) -> ProcessPoolExecutor:
         # Forking would copy the locks of Polars' threads.
         self._processes = self._processes or _Processes(
-            self.workers, multiprocessing.get_context("spawn"), _follow_parent
+            self.workers, multiprocessing.get_context("spawn"), follow_parent
         )
         return self._processes
 
@@ -71,7 +71,7 @@ class _Processes(ProcessPoolExecutor):
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _follow_parent() -> None:
+def follow_parent() -> None:
     """Leaves Ctrl-C to the parent, and exits with it however it dies."""
 
     def exit_with_parent() -> None:

@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
-from commonpile.engine.local import _follow_parent
+from commonpile.engine.local import follow_parent
 from commonpile.errors import CommonpileError
 
 R = TypeVar("R")
@@ -50,6 +50,6 @@ def _go_offline() -> None:
             raise CommonpileError("`plan` downloads nothing.")
 
     os.environ["HF_HUB_OFFLINE"] = "1"
-    _follow_parent()
+    follow_parent()
     logging.disable(logging.WARNING)
     sys.addaudithook(refuse_network)
