@@ -43,7 +43,7 @@ class Check:
         self.finish(self.local_run, "local")
         summaries = {m.asset: m.summary for m in current_manifests(Store.open(self.local))}
         dropped = summaries["corpus/reports"]["dropped"]
-        assert sorted(dropped.values()) == [1, 10, 10], dropped
+        assert sorted(dropped.values()) == [1, 2, 5, 10, 10], dropped
         assert summaries["tokens/letters"]["tokens"] > 0
 
     def two_nodes_give_the_local_digests(self):

@@ -5,11 +5,13 @@ import json
 
 from tokenizers import ByteLevelBPETokenizer
 
-from tests.pipeline import prose
+from tests.pipeline import prose, write_documents
 
 RECIPE = """
 tokenizer.pretrained = "{folder}/tokenizer.json"
+benchmarks.quiz.path = "{folder}/quiz.jsonl"
 dedup.memory_mb = 0.5
+dedup.minhash = {{ enabled = true, threshold = 0.7 }}
 """
 SOURCE = """
 [sources.{name}]
@@ -25,6 +27,10 @@ def write_dumps(folder):
     letters = [prose(number) + f" Write to desk{number}@mail.org." for number in range(720)]
     reports = [prose(f"report {number}") for number in range(200)]
     reports += [*letters[:10], *(text + " Sent twice." for text in letters[-10:]), "Too short."]
+    reports += [f"{text[:300]} amended {text[300:]}" for text in letters[20:25]]
+    question = " ".join(f"term{number}" for number in range(30))
+    reports[:2] = (f"{text} {question} Yes." for text in reports[:2])
+    write_documents(folder / "quiz.jsonl", [{"question": question, "answer": "Yes."}])
     files = {f"letters/{n:02}": letters[60 * n : 60 * n + 60] for n in range(12)}
     for name, texts in (files | {"reports/all": reports}).items():
         lines = (json.dumps({"id": f"{name}/{n}", "text": text}) for n, text in enumerate(texts))
