@@ -21,6 +21,7 @@ MODULES = (
     "benchmarks",
     "ablations",
     "safety",
+    "release",
     "report",
 )
 

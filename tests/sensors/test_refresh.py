@@ -209,11 +209,11 @@ def test_a_source_that_cannot_be_listed_is_shown_and_blocks_no_other(project, da
 
 def test_a_listing_that_hangs_holds_up_no_tick(project, daemon_of, monkeypatch):
     project.build()
-    daemon, answered, listing = daemon_of(project, listing=0.5), threading.Event(), Source.listing
+    daemon, answered, listing = daemon_of(project, listing=2), threading.Event(), Source.listing
     monkeypatch.setattr(
         Source,
         "listing",
-        lambda s, store: (s.name == "books" or answered.wait()) and listing(s, store),
+        lambda s, *a, **k: (s.name == "books" or answered.wait()) and listing(s, *a, **k),
     )
     project.add("books", "second.jsonl", "new-book")
     assert len(daemon.runs()) == 1
@@ -232,7 +232,7 @@ def test_a_tick_lists_a_few_sources_and_upstreams_seldom(project, daemon_of, int
     project.build()
     listed, listing = [], Source.listing
     monkeypatch.setattr(
-        Source, "listing", lambda s, store: listed.append(s.name) or listing(s, store)
+        Source, "listing", lambda s, *a, **k: listed.append(s.name) or listing(s, *a, **k)
     )
     daemon = daemon_of(project)
     daemon.tick()
