@@ -1,7 +1,6 @@
 """How a person names documents: by id, URL, domain or author, spelt in any usual way."""
 
 import re
-from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -19,10 +18,14 @@ def selector(kind: Kind, value: str, source: str) -> pl.Expr:
             return pl.col("id").is_in([value, value.removeprefix(f"{source}:")])
         case "url":
             plain = pl.select(canonical_url(pl.lit(value))).item()
-            is_there = partial(_is_at, plain, value.strip().partition("#")[2])
-            return pl.col("url").map_batches(is_there, pl.Boolean, is_elementwise=True)
+            is_there = canonical_url(pl.col("url")) == plain
+            if fragment := value.strip().partition("#")[2]:  # it counts if both sides have one
+                is_there &= pl.col("url").str.extract(r"#(.+)").fill_null(fragment) == fragment
+            return _among_urls_with_words(plain, is_there)
         case "domain":
-            return ("." + host_of(pl.col("url"))).str.ends_with(f".{_host(value)}").fill_null(False)
+            domain = _host(value)
+            is_within = ("." + host_of(pl.col("url"))).str.ends_with(f".{domain}")
+            return _among_urls_with_words(domain, is_within)
         case "author":
             name = pl.select(_plain_name(pl.lit(value))).item()
             address = pl.element().str.to_lowercase().str.contains(f"<{name}>", literal=True)
@@ -41,18 +44,20 @@ def _host(value: str) -> str:
     return pl.select(host_of(pl.lit(value.strip().removeprefix("*").removeprefix(".")))).item()
 
 
-def _is_at(plain: str, fragment: str, urls: pl.Series) -> pl.Series:
-    """A fragment counts only when both sides have one."""
-    same = urls.to_frame("url").with_row_index()
-    # Most URLs lack one of the words, which is far quicker to find than their canonical form.
-    for word in reversed(re.findall(r"[A-Za-z0-9]+", plain)):
-        same = same.filter(pl.col("url").str.contains_any([word, "%"], ascii_case_insensitive=True))
-        if same.is_empty():
-            return pl.repeat(False, len(urls), eager=True)
-    same = same.filter(canonical_url(pl.col("url")) == plain)
-    if fragment:
-        same = same.filter(pl.col("url").str.extract(r"#(.+)").fill_null(fragment) == fragment)
-    return pl.repeat(False, len(urls), eager=True).scatter(same["index"], True)
+def _among_urls_with_words(wanted: str, test: pl.Expr) -> pl.Expr:
+    """Most URLs lack one of the words, which is far quicker to find than to parse them."""
+
+    def matching(urls: pl.Series) -> pl.Series:
+        near, none = urls.to_frame("url").with_row_index(), pl.repeat(False, len(urls), eager=True)
+        for word in sorted(re.findall(r"[A-Za-z0-9]+", wanted), key=str.isalpha):
+            near = near.filter(
+                near["url"].str.contains_any([word, "%"], ascii_case_insensitive=True)
+            )
+            if near.is_empty():
+                return none
+        return none.scatter(near.filter(test)["index"], True)
+
+    return pl.col("url").map_batches(matching, pl.Boolean, is_elementwise=True)
 
 
 def _plain_name(name: pl.Expr) -> pl.Expr:
