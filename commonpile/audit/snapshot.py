@@ -74,6 +74,7 @@ class Snapshot:
             named = ledger.filter(self.pending.named(self.source, ledger).is_not_null())
             documents = documents.join(named, "id", "anti")
         for batch in self.corpus.texts(documents, list(dict.fromkeys([*columns, "text"]))):
+            batch = batch.filter((pl.col("text") != "") | (pl.col("bytes") == 0))  # else purged
             yield batch.filter(~self.pending.is_copy(batch["text"])) if self.pending else batch
 
     def tokens(self) -> Manifest:

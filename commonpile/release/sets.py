@@ -40,9 +40,22 @@ def released_rows(snapshot: Snapshot, removed: pl.DataFrame) -> pl.DataFrame:
         snapshot.ledger(admitted)
         .filter(pl.col("stage").ne_missing("takedowns"))
         .join(removed, "id", "anti")
+        .join(_blanked_places(snapshot), ["shard", "row"], "anti")
         .join(splits, "id", "left")
         .sort("id")
     )
+
+
+def _blanked_places(snapshot: Snapshot) -> pl.DataFrame:
+    """A purged copy that a filter had dropped is known only by the refusal on its row."""
+    store, replaced = snapshot.store, snapshot.store.replacements()
+    places = [
+        (number, row)
+        for number, shard in enumerate(snapshot.filtered["raw_shards"])
+        if shard in replaced
+        for row in get_table(store, shard, ["refusal"])["refusal"].is_not_null().arg_true()
+    ]
+    return pl.DataFrame(places, {"shard": pl.UInt32, "row": pl.UInt32}, orient="row")
 
 
 @dataclass(frozen=True)

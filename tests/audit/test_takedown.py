@@ -1,5 +1,6 @@
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -140,6 +141,19 @@ def test_a_purged_copy_does_not_come_back_empty(site):
     assert not GONE & site.exported().keys()
     site.run()
     assert {ledger_rows(site.store)[key]["stage"] for key in GONE} == {"takedowns"}
+
+
+def test_blanked_rows_are_neither_released_nor_exported(site):
+    sources = site.table()["sources"]
+    sources["mirror"]["filters"] = [{"name": "length", "min_chars": 5000}]
+    site.run(sources=sources)
+    entry = site.json("takedown", "--id", "wanted", "--purge")["takedown"]["id"]
+    for name in ("purged", "withdrawn"):
+        data = Path(site.json("release", name)["folder"]) / "data"
+        rows = [*records_in(data), *site.exported().values()]
+        assert rows and not GONE & {(row["source"], row["id"]) for row in rows}
+        if name == "purged":
+            site("takedown", "--withdraw", entry)
 
 
 def test_sources_may_be_named_like_assets(site):
