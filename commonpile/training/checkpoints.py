@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch.distributed.checkpoint as sharded
+from safetensors import SafetensorError
 from torch.distributed.checkpoint.state_dict import (
     StateDictOptions,
     get_model_state_dict,
@@ -16,6 +17,7 @@ from torch.distributed.checkpoint.state_dict import (
     set_state_dict,
 )
 
+from commonpile.errors import CommonpileError
 from commonpile.training.job import RunFolder
 from commonpile.training.parallel import Learner
 
@@ -28,7 +30,11 @@ def save_state(learner: Learner, folder: RunFolder, step: int, losses: list[floa
     """Each rank writes its own shard. Older states go only once this one is whole."""
     weights, optimizer = get_state_dict(learner.model, learner.optimizer)
     with _published(learner, folder.state(step)) as partial:
-        sharded.save({"weights": weights, "optimizer": optimizer}, checkpoint_id=partial)
+        try:
+            sharded.save({"weights": weights, "optimizer": optimizer}, checkpoint_id=partial)
+        except sharded.CheckpointException as error:
+            cause, _trace = next(iter(error.failures.values()))
+            raise _unsaved(partial, cause) from None
         if learner.fabric.is_global_zero:
             (partial / LOSSES_FILE).write_text(json.dumps(losses))
     if learner.fabric.is_global_zero:
@@ -59,7 +65,17 @@ def save_weights(learner: Learner, folder: Path) -> None:
             # Gathering turns a tied pair into two tensors, which would both be written.
             for copy in model.all_tied_weights_keys:
                 weights.pop(copy, None)
-            model.save_pretrained(partial, state_dict=weights, max_shard_size="5GB")
+            try:
+                model.save_pretrained(partial, state_dict=weights, max_shard_size="5GB")
+            except SafetensorError as error:
+                raise _unsaved(partial, error) from None
+
+
+def _unsaved(folder: Path, cause: BaseException) -> CommonpileError:
+    return CommonpileError(
+        f"Cannot save a checkpoint in {folder}: {cause}. If the disk is full, make room and run "
+        "again: training resumes from the last checkpoint."
+    )
 
 
 @contextmanager

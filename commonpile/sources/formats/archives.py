@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import IO
 
 import indexed_bzip2
-from xopen import xopen
+
+from commonpile.sources.formats.expansion import open_bounded
 
 _COMPRESSION = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
 _ARCHIVE = re.compile(r"\.(7z|zip|tgz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
@@ -63,7 +64,7 @@ def members(
 def _decompressed(path: Path, cores: int) -> IO[bytes]:
     if path.suffix == ".bz2":  # the standard library's decoder would be slower than any parser
         return indexed_bzip2.open(str(path), parallelization=cores)
-    return xopen(path, "rb", threads=0)
+    return open_bounded(path)
 
 
 def tar_members(

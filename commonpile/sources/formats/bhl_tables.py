@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from xopen import xopen
-
 from commonpile.sources.formats.archives import without_compression
 from commonpile.sources.formats.delimited import TABS, rows_of
+from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.json_lines import json_object
 from commonpile.sources.formats.licence_statements import licence_named_in
 from commonpile.sources.formats.plain_text import read_bytes
@@ -66,7 +65,7 @@ def licence_of(item: dict[str, Any]) -> tuple[str | None, str]:
 
 
 def _mods_items(path: Path) -> Iterator[tuple[str, Any]]:
-    with xopen(path, "rb", threads=0) as stream:
+    with open_bounded(path) as stream:
         for record in elements(stream, "mods"):
             if item := re.search(r"/item/(\d+)", text_at(record, "{*}identifier[@type='uri']")):
                 rights = " ".join(map(one_line, record.iterfind("*[@type='useAndReproduction']")))

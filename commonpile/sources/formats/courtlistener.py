@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from lxml import etree
-from xopen import xopen
 
 from commonpile.documents import Document
 from commonpile.sources.formats import tagged_text as tagged
 from commonpile.sources.formats.archives import members, tar_members
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.delimited import rows_of
+from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.tagged_text import parse_html
 
 _TEXT_COLUMNS = (
@@ -41,7 +41,7 @@ _OPINION = tagged.Vocabulary(
 
 def bulk_rows(path: Path) -> Iterator[dict[str, str]]:
     """PostgreSQL's CSV, with backslashes as escapes. One dump quotes with backticks."""
-    with xopen(path, "rb", threads=0) as lines:
+    with open_bounded(path) as lines:
         lines.readline()
         quote = "`" if lines.read(1) == b"`" else '"'
     return rows_of(path, quotechar=quote, escapechar="\\", doublequote=False, strict=True)

@@ -7,14 +7,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from xopen import xopen
-
 from commonpile.digests import digest
 from commonpile.errors import CommonpileError
 from commonpile.files.atomic import replacing
 from commonpile.files.cache import cache_folder
 from commonpile.files.checksums import stamp_of
 from commonpile.sources.cores import cores_for, map_on
+from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.github_events import Threads
 from commonpile.sources.formats.json_lines import json_object, line_records
 from commonpile.sources.reader import Record, UnreadableRecordError
@@ -69,7 +68,7 @@ def _add(line: Record, threads: Threads) -> None:
 
 
 def _event_records(name: str, path: Path) -> Iterator[Record]:
-    with xopen(path, "rb", threads=0) as file:
+    with open_bounded(path) as file:
         if file.readline(16).strip().endswith(b"{"):  # one event, indented
             return iter([Record(name, 1, 0, b"{" + file.read())])
     return line_records(name, path)

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from xopen import xopen
-
 from commonpile.sources.formats.dates import iso_date
+from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.warc import captures
 from commonpile.sources.formats.web_page import MAX_PAGE_BYTES, meta, parse_page
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
@@ -67,7 +66,7 @@ def page_records(name: str, path: Path) -> Iterator[Record]:
         for position, url, date, charset, html in captures(path):
             yield _record(name, position, Page(html, url, iso_date(date), charset))
     elif _PAGE.search(name):
-        with xopen(path, "rb", threads=0) as file:
+        with open_bounded(path) as file:
             html = file.read(MAX_PAGE_BYTES + 1)
         saved = _SAVED_FROM.search(html, 0, 4096)
         # The name of a file that was given alone stops short of the host's folder.

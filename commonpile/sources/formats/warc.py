@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from xopen import xopen
-
+from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.web_page import MAX_PAGE_BYTES
 
 
@@ -21,7 +20,7 @@ def captures(path: Path) -> Iterator[Capture]:
     """Each successful response that is HTML. Errors and redirects hold no page."""
     from warcio.archiveiterator import ArchiveIterator
 
-    with xopen(path, "rb", threads=0) as file:
+    with open_bounded(path) as file:
         for position, record in enumerate(ArchiveIterator(_Strict(file)), 1):
             reply = record.http_headers
             if record.rec_type != "response" or not reply or reply.get_statuscode() != "200":

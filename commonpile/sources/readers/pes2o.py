@@ -7,10 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from xopen import xopen
-
 from commonpile.documents import Document
 from commonpile.sources.formats.archives import without_compression
+from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.json_lines import json_object, line_records
 from commonpile.sources.formats.plain_text import read_bytes
 from commonpile.sources.formats.s2orc import lowered, read_paper
@@ -79,7 +78,7 @@ class Pes2o(Reader):
 
 
 def _records(name: str, path: Path) -> Iterator[Record]:
-    with xopen(path, "rb", threads=0) as stream:
+    with open_bounded(path) as stream:
         is_indented = stream.readline(100).strip() == b"{"
     if is_indented or without_compression(name).endswith(_TEI):
         content = read_bytes(path)

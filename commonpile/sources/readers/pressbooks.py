@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from urllib.parse import quote
 
-from xopen import xopen
-
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError
 from commonpile.sources.formats import wordpress
 from commonpile.sources.formats.dates import iso_date
+from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.handles import without_addresses
 from commonpile.sources.formats.json_lines import json_object
 from commonpile.sources.formats.license_marks import marks_of, stated
@@ -155,7 +154,7 @@ def _post_in(reply: dict[str, Any]) -> wordpress.Post:
 
 
 def _export_records(name: str, path: Path) -> Iterator[Record]:
-    with xopen(path, "rb", threads=0) as export:
+    with open_bounded(path) as export:
         posts = list(wordpress.posts(export))  # one book
     book = next((post for post in posts if post.kind == "metadata"), None)
     shared, names = (book.fields, book.terms) if book else ({}, {})

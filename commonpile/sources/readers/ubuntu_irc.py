@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import quote, unquote
 
-from xopen import xopen
-
 from commonpile.documents import MAX_DOCUMENT_BYTES, Document
 from commonpile.errors import CommonpileError
+from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.handles import without_addresses
 from commonpile.sources.formats.plain_text import decode_text
 from commonpile.sources.listings.days import Day
@@ -68,7 +67,7 @@ class UbuntuIrc(Reader):
 
     def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
         for name, path in files.items():
-            with xopen(path, "rb", threads=0) as file:
+            with open_bounded(path) as file:
                 log = file.read(MAX_DOCUMENT_BYTES + 1)
             # The name of a file that was given alone stops short of the date's folders.
             day = _DAY.search(name) or _DAY.search(path.as_posix())
