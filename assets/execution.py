@@ -42,11 +42,6 @@ class Inputs(NamedTuple):
         return {asset: parent.digest for asset, parent in self.parents.items()}
 
 
-def is_fresh(step: Step, store: Store) -> bool:
-    manifests = [store.manifest(asset) for asset in step.assets]
-    return all(manifests) and all(map(Inputs.of(step, store).made, manifests))
-
-
 def execute(step: Step, build: Build, *, force: bool = False) -> list[tuple[Manifest, Json]]:
     """Each asset's manifest and this run's notes. A fresh step computes nothing."""
     store = build.store
