@@ -145,7 +145,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(body[: reply.cut_after])
 
-    do_HEAD = do_POST = do_GET
+    do_HEAD = do_POST = do_DELETE = do_GET
 
     def _render(self, reply):
         body = reply.body if isinstance(reply.body, bytes | str) else json.dumps(reply.body)

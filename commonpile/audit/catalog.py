@@ -4,6 +4,8 @@ from pathlib import Path
 
 from commonpile.files.locations import as_json
 from commonpile.recipe.recipe import Recipe
+from commonpile.store.lineage import ancestors
+from commonpile.store.manifest import Manifest
 from commonpile.store.store import Store
 
 RECIPE_RECORD = "recipe.json"
@@ -23,3 +25,12 @@ def recorded_recipe(store: Store) -> Recipe:
 def source_names(store: Store) -> list[str]:
     record = store.read_json(RECIPE_RECORD)
     return list(record["settings"]["sources"]) if record else []
+
+
+def own_manifest(store: Store, asset: str) -> Manifest | None:
+    """The current manifest, unless another recipe left it here, made from none of these sources."""
+    if (manifest := store.manifest(asset)) is None:
+        return None
+    corpora = {name for name in ancestors(store, manifest) if name.startswith("corpus/")}
+    is_own = not corpora or any(f"corpus/{name}" in corpora for name in source_names(store))
+    return manifest if is_own else None

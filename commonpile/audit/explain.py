@@ -20,6 +20,7 @@ from commonpile.store.tables import get_table
 
 MAX_PASSAGE_WORDS = 200
 """A longer passage is sought by its opening."""
+_MAY_BE_IP_OR_PHONE = r"\d\.\d+\.\d+\.\d|:[0-9a-fA-F]*:|\+\d|\d{3}\D\d{4}|\d{10}"
 GONE = "no longer in the source's dumps"
 
 
@@ -126,8 +127,13 @@ def _matches(
 
 def _redacted(store: Store, shards: list[str] | None, rows: pl.DataFrame) -> pl.DataFrame:
     """The ledger has fields as they were read. Only the text shows that some numbers are phones."""
-    if "value:pii" in rows.columns and rows["value:pii"].eq_missing(0).all():
-        return rows  # the filter has looked, which saves loading its kernels
+    fields = pl.concat_str(
+        "url", "evidence", pl.col("authors").list.join(" "), separator=" ", ignore_nulls=True
+    )
+    # The filter may have been asked for e-mail addresses alone.
+    has_number = rows.select(fields.str.contains(_MAY_BE_IP_OR_PHONE).any()).item()
+    if "value:pii" in rows.columns and rows["value:pii"].eq_missing(0).all() and not has_number:
+        return rows  # which saves loading the kernels
     text = _texts(store, shards, rows) if shards else pl.lit("").alias("text")
     changes = Pii().apply(rows.with_columns(text, metadata=pl.lit(None, pl.String))).changes
     return rows.with_columns(**changes, reason=redact(rows["reason"]))

@@ -1,6 +1,6 @@
 """What a store holds, from its manifests alone."""
 
-from commonpile.audit.catalog import source_names
+from commonpile.audit.catalog import own_manifest, source_names
 from commonpile.store.manifest import Json
 from commonpile.store.store import Store
 
@@ -17,5 +17,5 @@ def status(store: Store) -> Json:
                 "dropped": counts["dropped"],
                 "quarantined": counts["quarantined"],
             }
-    mixture = store.manifest("mixture")
+    mixture = own_manifest(store, "mixture")
     return {"sources": sources, "mixture": mixture.summary["shares"] if mixture else {}}

@@ -30,8 +30,10 @@ def take_down(
     """Returns the receipt."""
     with lease(store, exclusive=erase):
         register = Register(store)
+        known = register.entries()
         entry = register.add(kind, value, note, purge=erase)
-        shutil.rmtree(store.local_folder("report"))  # it quotes documents; a run writes it again
+        if entry not in known:  # the report quotes documents; the next run writes it again
+            shutil.rmtree(store.local_folder("report"))
         found = _holdings(register, engine, entry)
         documents = found.select("source", "id").unique().sort("source", "id")
         readers = Readers(store)

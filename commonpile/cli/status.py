@@ -27,7 +27,7 @@ def print_status(store: "Store") -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from commonpile.audit.catalog import source_names
+    from commonpile.audit.catalog import own_manifest, source_names
     from commonpile.audit.status import status
 
     state = status(store)
@@ -47,9 +47,9 @@ def print_status(store: "Store") -> None:
     for name in source_names(store):
         for remark in _remarks(store, name, state["sources"].get(name)):
             print(f"{name}: {remark}")
-    if (mixture := store.manifest("mixture")) and "warning" in mixture.summary:
+    if (mixture := own_manifest(store, "mixture")) and "warning" in mixture.summary:
         print(mixture.summary["warning"])
-    evaluation = store.manifest("evaluation")
+    evaluation = own_manifest(store, "evaluation")
     scores = evaluation.summary if evaluation else {}
     if warning := scores.get("warning"):
         print(warning)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from commonpile.audit.catalog import recorded_recipe
+from commonpile.audit.catalog import own_manifest, recorded_recipe
 from commonpile.audit.holdings import taken_down_rows
 from commonpile.audit.snapshot import Snapshot, has_several_tiers, snapshots
 from commonpile.corpus.chain import LICENSED
@@ -41,7 +41,7 @@ def cut_release(
     built = {
         asset: manifest
         for asset in ("mixture", "tokenizer", "model")
-        if (manifest := store.manifest(asset))
+        if (manifest := own_manifest(store, asset))
     }
     mixture = store.content(built["mixture"]) if "mixture" in built else {"shares": {}}
     shares = {each.source: mixture["shares"].get(each.source, 0) for each in public}

@@ -1,6 +1,7 @@
 """Uploads a release to the Hugging Face Hub: a data set and a model under one id, each tagged."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from commonpile.audit.catalog import recorded_recipe
 from commonpile.engine.engine import Engine
@@ -23,7 +24,7 @@ def publish(
     """Returns the address of each repository. Running it again finishes an interrupted upload."""
     import httpx
     from huggingface_hub import HfApi
-    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RevisionNotFoundError
 
     if repository.count("/") != 1:
         raise CommonpileError(f"'{repository}' is not a repository's id. Write OWNER/NAME.")
@@ -43,7 +44,9 @@ def publish(
                     delete_patterns=["data/*"] if kind == "dataset" else ["*.safetensors*"],
                     ignore_patterns=["model/*"],
                 )
-                hub.create_tag(repository, tag=release.name, repo_type=kind, exist_ok=True)
+                with suppress(RevisionNotFoundError):  # it may point at text purged since
+                    hub.delete_tag(repository, tag=release.name, repo_type=kind)
+                hub.create_tag(repository, tag=release.name, repo_type=kind)
                 addresses.append(str(address))
         except (HfHubHTTPError, HFValidationError, httpx.HTTPError) as error:
             raise CommonpileError(

@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 import polars as pl
 
-from commonpile.audit.catalog import recorded_recipe
+from commonpile.audit.catalog import own_manifest, recorded_recipe
 from commonpile.audit.examples import EXCERPT_CHARACTERS
 from commonpile.decontamination.benchmarks import kept_out
 from commonpile.evaluation.suites import suites_of
@@ -79,7 +79,7 @@ def _built_after_the_corpus(store: Store, recipe: Recipe) -> Built:
         *(f"ablation/{name}" for name in recipe.ablations),
         *(f"safety/{name}" for name in recipe.evaluation.safety),
     ]
-    return {asset: manifest for asset in assets if (manifest := store.manifest(asset))}
+    return {asset: manifest for asset in assets if (manifest := own_manifest(store, asset))}
 
 
 def _headlines(outcomes: pl.DataFrame, built: Built) -> Iterator[tuple[str, tuple[str, str]]]:

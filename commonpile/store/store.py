@@ -61,6 +61,7 @@ class Store:
                 f"There is no store at {root}. Build one with `commonpile run`, or pass --store."
             )
         if marker is None:
+            _refuse_foreign_folder(store)
             store.write_json(FORMAT_FILE, {"format": FORMAT_VERSION})
         elif marker["format"] > FORMAT_VERSION:
             raise CommonpileError(
@@ -240,6 +241,17 @@ def _backend_at(root: str) -> Backend:
         scheme = root.partition("://")[0]
         raise CommonpileError(f"A store is a folder or s3://bucket/prefix, not {scheme}://.")
     return Folder(Path(root).expanduser().absolute())
+
+
+def _refuse_foreign_folder(store: Store) -> None:
+    """Commands overwrite and delete in these folders, so they must not be someone's own."""
+    names = ("assets", "model", "objects", "report", "runs", "scratch", "tasks")
+    taken = [name for name in names if next(iter(store.backend.entries(name)), None)]
+    if taken and not store.backend.exists(FORMAT_FILE):  # another run may have just begun here
+        raise CommonpileError(
+            f"{store.backend} is not a store, and has a folder `{taken[0]}` of its own. "
+            "Name a new folder with --store."
+        )
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A tokenizer trained on a sample of the corpus, which stays as it is while the corpus changes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
@@ -8,8 +8,9 @@ from commonpile.corpus.kept import Corpus
 from commonpile.digests import digest
 from commonpile.engine.build import Build
 from commonpile.errors import CommonpileError
-from commonpile.store.manifest import Result
-from commonpile.store.tables import put_table
+from commonpile.store.manifest import Json, Result
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table, put_table
 from commonpile.tokenization.sampling import training_sample
 from commonpile.tokenization.saving import save_tokenizer
 from commonpile.tokenization.training import ROLES, train_bpe
@@ -24,7 +25,7 @@ def pinned_or_trained(
     pin = digest(VERSION, vocab_size, sample_bytes)
     if build.previous and not build.retrain_tokenizer:
         content = build.store.content(build.previous)
-        if content.get("pin") == pin:
+        if content.get("pin") == pin and _read_any_of(build.store, content, shares):
             return Result(build.previous.version, content, build.previous.summary, {"pinned": True})
 
     longest = max(50_000, sample_bytes // 1000)  # so that no one book is the whole sample
@@ -54,3 +55,8 @@ def pinned_or_trained(
     )
     content = {**saved.content, "pin": pin, "sample": put_table(build.store, read)}
     return Result(saved.version, content, {**saved.summary, "sample_documents": read.height})
+
+
+def _read_any_of(store: Store, tokenizer: Json, sources: Iterable[str]) -> bool:
+    """Another recipe's tokenizer, left in the same store, is not this one's to keep."""
+    return get_table(store, tokenizer["sample"], ["source"])["source"].is_in(list(sources)).any()

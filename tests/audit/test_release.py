@@ -181,6 +181,8 @@ def hub(monkeypatch):
             server.serve(f"/api/{kind}s/owner/set/preupload/main", modes)
             server.serve(f"/api/{kind}s/owner/set/commit/main", commit)
             server.serve(f"/api/{kind}s/owner/set/tag/main", {})
+            for name in ("v1", "v2"):
+                server.serve(f"/api/{kind}s/owner/set/tag/{name}", {})
         yield server
 
 
@@ -194,7 +196,8 @@ def test_publishing_is_a_step_of_its_own_and_uploads_the_release_as_cut(trained,
     trained("release", "v1", "--publish", "owner/set")
     model = {f"model/{path}": data for path, data in hub.files["model"].items()}
     assert model and hub.files["dataset"] | model == files
-    assert [r.json()["tag"] for r in hub.requests if "/tag/" in r.path] == ["v1", "v1"]
+    assert [r.method for r in hub.requests if "/tag/" in r.path] == ["DELETE", "POST"] * 2
+    assert [r.json()["tag"] for r in hub.requests if "/tag/main" in r.path] == ["v1", "v1"]
 
     hub.serve("/api/repos/create", Reply({"error": "no"}, status=401))
     with pytest.raises(CommonpileError, match="HF_TOKEN"):

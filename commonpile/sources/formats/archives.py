@@ -10,7 +10,7 @@ from typing import IO
 
 import indexed_bzip2
 
-from commonpile.sources.formats.expansion import open_bounded
+from commonpile.sources.formats.expansion import MAX_ARCHIVE_EXPANSION, open_bounded
 
 _COMPRESSION = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
 _ARCHIVE = re.compile(r"\.(7z|zip|tgz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
@@ -64,7 +64,7 @@ def members(
 def _decompressed(path: Path, cores: int) -> IO[bytes]:
     if path.suffix == ".bz2":  # the standard library's decoder would be slower than any parser
         return indexed_bzip2.open(str(path), parallelization=cores)
-    return open_bounded(path)
+    return open_bounded(path, MAX_ARCHIVE_EXPANSION)
 
 
 def tar_members(

@@ -11,18 +11,21 @@ from commonpile.errors import CommonpileError
 
 MAX_EXPANSION = 200
 """Beyond one document's worth of bytes. Text compresses three to ten times."""
+MAX_ARCHIVE_EXPANSION = 5000
+"""A wiki's history repeats each page once for every revision."""
 
 
-def open_bounded(path: Path) -> io.BufferedReader:
-    return io.BufferedReader(_Bounded(path), 1 << 16)
+def open_bounded(path: Path, expansion: int = MAX_EXPANSION) -> io.BufferedReader:
+    return io.BufferedReader(_Bounded(path, expansion), 1 << 16)
 
 
 class _Bounded(io.RawIOBase):
     _stream: Any = None
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, expansion: int) -> None:
         self._path, self._stream = path, xopen(path, "rb", threads=0)
-        self._room = MAX_DOCUMENT_BYTES + MAX_EXPANSION * path.stat().st_size
+        self._expansion = expansion
+        self._room = MAX_DOCUMENT_BYTES + expansion * path.stat().st_size
 
     def readable(self) -> bool:
         return True
@@ -32,8 +35,8 @@ class _Bounded(io.RawIOBase):
         self._room -= count
         if self._room < 0:
             raise CommonpileError(
-                f"{self._path} expands past the limit of {MAX_EXPANSION} times its size. If it is "
-                "what you expect, decompress it first."
+                f"{self._path} expands past the limit of {self._expansion} times its size. If it "
+                "is what you expect, decompress it first."
             )
         return count
 
