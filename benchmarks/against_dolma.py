@@ -50,7 +50,8 @@ def compare(work: Path) -> None:
     for name, slow, fast in [
         ("whole command", dolma["seconds"], ours.seconds),
         ("whole command, cold caches", dolma["seconds"], cold.seconds),
-        ("reading and filters", theirs["tag"] + theirs["mix"], filtering),
+        ("filters", theirs["tag"] + theirs["mix"], ours.phases["filters"]),
+        ("filters, with our reading", theirs["tag"] + theirs["mix"], filtering),
         ("dedup", theirs["dedupe"], ours.phases["dedup"]),
         ("tokens", theirs["tokens"], ours.phases["tokens"]),
         (
