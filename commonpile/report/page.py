@@ -95,9 +95,8 @@ def _headlines(outcomes: pl.DataFrame, built: Built) -> Iterator[tuple[str, tupl
     if runs := [built[name].summary for name in ("pretrain", "cooldown") if name in built]:
         tokens = short_count(sum(run.get("tokens", 0) for run in runs))
         yield "Tokens trained", (tokens, f"{short_count(runs[0]['parameters'])} parameters")
-    if "bits_per_byte_after" in (
-        scores := built["evaluation"].summary if "evaluation" in built else {}
-    ):
+    scores = built["evaluation"].summary if "evaluation" in built else {}
+    if scores.get("bits_per_byte_after") is not None:
         before = f"{scores['bits_per_byte_before']:.2f} before training"
         yield "Bits per byte", (f"{scores['bits_per_byte_after']:.2f}", before)
 

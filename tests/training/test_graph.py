@@ -125,7 +125,8 @@ def test_a_probe_can_be_scored_on_the_benchmark_suite(whole, monkeypatch):
         return {"piqa": {"score": next(results)}}
 
     monkeypatch.setattr(suites, "score_suite", score_suite)
-    assets = built(recipe_in(folder, probes={"score": "benchmarks"}), store, "mixture")
+    recipe = recipe_in(folder, probes={"score": "benchmarks"}, decontamination={"enabled": False})
+    assets = built(recipe, store, "mixture")
     rows = assets["mixture"].summary["sources"]
     assert [row["score"] for row in rows.values()] == [0.3, 0.5, 0.25]
     assert rows["mills"]["repeats"] > rows["rivers"]["repeats"] > rows["junk"]["repeats"]
