@@ -23,7 +23,7 @@ class Measured:
     seconds: float
     cpu_seconds: float
     peak_mb: float
-    """Resident memory, summed over all processes."""
+    """Each process's highest resident memory, summed."""
     phases: dict[str, float]
 
     def __str__(self) -> str:
@@ -84,8 +84,7 @@ def measure(*arguments: str | Path, **environment: str) -> Measured:
     phases[phase] += end - since
     if status:
         sys.exit("".join(lines))
-    peak_mb = max(peak[0], usage.ru_maxrss * 1024) / 1e6
-    return Measured(end - start, usage.ru_utime + usage.ru_stime, peak_mb, phases)
+    return Measured(end - start, usage.ru_utime + usage.ru_stime, peak[0] / 1e6, phases)
 
 
 def _phase_of(asset: str) -> str:
@@ -98,7 +97,13 @@ def _phase_of(asset: str) -> str:
 
 def _watch_memory(process: psutil.Process, peak: list[int]) -> None:
     while process.is_running():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             family = [process, *process.children(recursive=True)]
-            peak[0] = max(peak[0], sum(member.memory_info().rss for member in family))
+            peak[0] = max(peak[0], sum(map(_high_water_mark, family)))
         time.sleep(0.2)
+
+
+def _high_water_mark(process: psutil.Process) -> int:
+    """Not `ru_maxrss`, which starts at the size of the process that forked."""
+    status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2]
+    return int(status.split()[0]) * 1024 if status else 0
