@@ -6,7 +6,6 @@ from functools import partial
 import polars as pl
 
 from commonpile.corpus.verdicts import DROPS_SCHEMA, Findings, Survivors
-from commonpile.digests import digest
 from commonpile.engine.build import Build
 from commonpile.rights.takedowns import NAMING_COLUMNS, Register, Removals
 from commonpile.store.manifest import Json
@@ -28,11 +27,10 @@ def taken_down(build: Build, survivors: Survivors) -> Findings:
         )
     ]
 
-    removals, members = register.removals(), list(survivors.by_shard())
-    keys = [digest("copies", removals.digest, shard) for shard, _ in members]
-    tasks = {key: shard for key, (shard, _) in zip(keys, members, strict=True)}
-    found = build.map_cached(partial(_copies_in, build.store, removals), tasks, "takedowns")
-    for (_, places), copies in zip(members, found, strict=True):
+    removals = register.removals()
+    work = partial(_copies_in, build.store, removals)
+    found, members = survivors.map_shards(build, work, ["copies", removals.digest], "takedowns")
+    for places, copies in zip(members, found, strict=True):
         if copies["row"]:
             rows = places.join(pl.DataFrame(copies).cast({"row": pl.UInt32}), "row")
             drops.append(

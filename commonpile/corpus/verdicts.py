@@ -67,6 +67,19 @@ class Survivors:
         for part in places.sort("shard", "row").partition_by("shard"):
             yield self.shards[part["shard"][0]], part.drop("shard")
 
+    def map_shards(
+        self, build: Build, work: Callable[[str], Json], settings: object, label: str
+    ) -> tuple[list[Json], list[pl.DataFrame]]:
+        """Cached work on each shard of `by_shard`: the results, and the documents' places.
+
+        `settings` is all that the work depends on besides the shard. Two sources may hold the very
+        same shard, which is then worked on once.
+        """
+        members = list(self.by_shard())
+        tasks = {digest(settings, shard): shard for shard, _ in members}
+        results = dict(zip(tasks.values(), build.map_cached(work, tasks, label), strict=True))
+        return [results[shard] for shard, _ in members], [places for _, places in members]
+
 
 @dataclass(frozen=True)
 class Findings:

@@ -35,15 +35,14 @@ def contaminated(
         lambda: {"index": Index.of(items, train, settings.whole_items).save(store)},
     )["index"]
 
-    members = list(survivors.by_shard())
-    keys = [digest("benchmark matches", VERSION, index, shard) for shard, _ in members]
-    tasks = {key: shard for key, (shard, _) in zip(keys, members, strict=True)}
     tally = Tally(load_index(store, index), items, settings)
-    results = build.map_cached(partial(_scan, store, index), tasks, "decontamination")
-    found = dict(zip(tasks, results, strict=True))
+    key = ["benchmark matches", VERSION, index]
+    results, members = survivors.map_shards(
+        build, partial(_scan, store, index), key, "decontamination"
+    )
     documents = survivors.documents.select("source", "id", "shard", "row")
-    for key, (_, places) in zip(keys, members, strict=True):
-        if matches := found[key]["matches"]:
+    for result, places in zip(results, members, strict=True):
+        if matches := result["matches"]:
             tally.add(get_table(store, matches), documents[places["rank"]])
 
     leaks = tally.leaks()

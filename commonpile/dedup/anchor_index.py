@@ -16,7 +16,6 @@ from commonpile.dedup.grams import (
     Hashes,
     index_entries,
 )
-from commonpile.digests import digest
 from commonpile.engine.build import Build
 from commonpile.store.manifest import Json
 from commonpile.store.store import Store
@@ -43,16 +42,12 @@ class AnchorIndex:
     @classmethod
     def build(cls, build: Build, survivors: Survivors) -> tuple["AnchorIndex", NDArray[np.uint32]]:
         """Also each document's number of grams, and the sum of its anchors' weights."""
-        members = list(survivors.by_shard())
-        keys = [digest("anchors", VERSION, shard) for shard, _ in members]
-        tasks = {key: shard for key, (shard, _) in zip(keys, members, strict=True)}
-        done = build.map_cached(partial(_index_shard, build.store), tasks, "indexing")
-        by_key = dict(zip(tasks, done, strict=True))
-        parts = [by_key[key] for key in keys]
+        work = partial(_index_shard, build.store)
+        parts, members = survivors.map_shards(build, work, ["anchors", VERSION], "indexing")
 
         totals, rank_of_row = np.zeros((2, survivors.documents.height), np.uint32), []
         by_part = build.store.get_many(part["totals"] for part in parts)
-        for data, (_, places) in zip(by_part, members, strict=True):
+        for data, places in zip(by_part, members, strict=True):
             ranks, rows = places["rank"].to_numpy(), places["row"].to_numpy()
             stored = np.frombuffer(data, np.uint32).reshape(2, -1)
             totals[:, ranks] = stored[:, rows]

@@ -42,17 +42,19 @@ class BandIndex:
 
     @classmethod
     def build(cls, build: Build, survivors: Survivors, width: int, banding: Banding) -> "BandIndex":
-        members = list(survivors.by_shard())
-        scheme = digest(VERSION, width, banding.permutations.tolist(), banding.bands, banding.rows)
-        tasks = {digest("bands", scheme, shard): shard for shard, _ in members}
-        done = build.map_cached(
-            partial(_index_shard, build.store, width, banding), tasks, "signing"
-        )
-        by_shard = dict(zip(tasks.values(), done, strict=True))
-        rank_of_row = [np.full(by_shard[shard]["rows"], _ABSENT) for shard, _ in members]
-        for ranks, (_, places) in zip(rank_of_row, members, strict=True):
+        scheme = [
+            "bands",
+            VERSION,
+            width,
+            banding.permutations.tolist(),
+            banding.bands,
+            banding.rows,
+        ]
+        sign = partial(_index_shard, build.store, width, banding)
+        parts, members = survivors.map_shards(build, sign, digest(scheme), "signing")
+        rank_of_row = [np.full(part["rows"], _ABSENT) for part in parts]
+        for ranks, places in zip(rank_of_row, members, strict=True):
             ranks[places["row"].to_numpy()] = places["rank"].to_numpy()
-        parts = [by_shard[shard] for shard, _ in members]
         return cls(build.store, parts, rank_of_row, banding.bands)
 
     def ranges(self, memory_mb: float, workers: int) -> list[HashRange]:

@@ -13,7 +13,6 @@ from commonpile.dedup.exact import repeats_of
 from commonpile.dedup.grams import Hashes, Offsets
 from commonpile.dedup.near import near_duplicates
 from commonpile.dedup.ownership import Flags, containment
-from commonpile.digests import digest
 from commonpile.engine.build import Build
 from commonpile.errors import CommonpileError, suggest
 from commonpile.recipe.recipe import Recipe
@@ -93,12 +92,11 @@ KeysOf = Callable[[Store, str], pl.DataFrame]
 def _keys_by_rank(
     build: Build, survivors: Survivors, keys_of: KeysOf
 ) -> tuple[pl.DataFrame, list[Json]]:
-    members = list(survivors.by_shard())
-    tasks = {digest(keys_of.__name__, shard): shard for shard, _ in members}
-    tables = build.map_cached(partial(_store_keys, build.store, keys_of), tasks, "keys")
+    work = partial(_store_keys, build.store, keys_of)
+    tables, members = survivors.map_shards(build, work, keys_of.__name__, "keys")
     parts = [
         get_table(build.store, table["keys"])[places["row"]].with_columns(places["rank"])
-        for table, (_, places) in zip(tables, members, strict=True)
+        for table, places in zip(tables, members, strict=True)
     ]
     return pl.concat(parts).sort("rank"), tables
 

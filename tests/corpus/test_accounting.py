@@ -83,3 +83,13 @@ def test_held_out_splits(documents, least, most):
     assert least <= splits.count("target") <= most
     assert least <= splits.count("test") <= most
     assert set(with_splits(survivors, Holdout(target=0, test=0))["split"]) == {"train"}
+
+
+def test_two_sources_may_be_the_very_same_file(tmp_path, store):
+    path = write_documents(tmp_path / "a.jsonl", [{"id": n, "text": prose(n)} for n in "xy"])
+    source = {"path": str(path), "filters": [], "dedup": ["prefix"]}
+    table = {"sources": {"a": source, "b": source}, "dedup": {"minhash": {"enabled": True}}}
+    build_graph(store, table)
+    command("takedown", "--id", "b:x", "--store", store.backend)
+    build_graph(store, table)
+    assert kept_texts(store).keys() == {("a", "y")}
