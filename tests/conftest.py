@@ -62,3 +62,8 @@ def extract(engine, tmp_path):
         return [row for batch in batches for row in batch.to_dicts()]
 
     return run
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time they were made, and parallel workers must agree on test names."""
+    return argname if isinstance(val, bytes) else None
