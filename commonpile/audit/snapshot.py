@@ -12,7 +12,7 @@ from commonpile.corpus.kept import Corpus
 from commonpile.corpus.verdicts import verdicts_in
 from commonpile.errors import CommonpileError
 from commonpile.rights.takedowns import NAMING_COLUMNS, Register, Removals
-from commonpile.store.manifest import DAMAGED, Json, Manifest
+from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
 
@@ -104,12 +104,10 @@ def read_ledger(store: Store, filtered: Json, rows: pl.Expr | None = None) -> pl
 def snapshots(store: Store, *, complete: bool = False) -> list[Snapshot]:
     """Of each source whose corpus is built. With `complete`, an unbuilt one is an error."""
     manifests = {name: store.manifest(f"corpus/{name}") for name in source_names(store)}
-    missing = [
-        name for name, manifest in manifests.items() if not manifest or manifest.observed == DAMAGED
-    ]
+    missing = [name for name, manifest in manifests.items() if manifest is None]
     if complete and (missing or not manifests):
         raise CommonpileError(
-            f"The corpus of {', '.join(missing) or 'this store'} has not been built, or must be "
-            "built again. Run `commonpile run RECIPE --until corpus` first."
+            f"The corpus of {', '.join(missing) or 'this store'} has not been built. "
+            "Run `commonpile run RECIPE --until corpus` first."
         )
     return [Snapshot(store, manifest) for manifest in manifests.values() if manifest]

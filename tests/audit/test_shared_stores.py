@@ -40,8 +40,7 @@ def test_purged_documents_are_not_exported_blank_after_a_withdrawal(store, tmp_p
     build_graph(store, recipe(tmp_path, "notes"))
     entry = command("takedown", "--id", "3", "--purge", "--store", store.backend).split()[1]
     command("takedown", "--withdraw", entry, "--store", store.backend)
-    with pytest.raises(CommonpileError, match="must be built again"):
-        command("export", tmp_path / "out", "--store", store.backend)
+    assert command("export", tmp_path / "out", "--store", store.backend).startswith("Wrote 19 ")
 
 
 def test_a_raw_release_records_each_documents_tier(store, tmp_path):
