@@ -28,8 +28,8 @@ def takedown(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Keep documents and their copies out of every later export, release and training run."""
-    from commonpile.audit import takedown as takedowns
     from commonpile.engine.local import LocalEngine
+    from commonpile.removal import takedown as takedowns
     from commonpile.rights.selectors import Kind
     from commonpile.rights.takedowns import Register
 

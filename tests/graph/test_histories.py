@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from commonpile.audit.takedown import take_down, withdraw
+from commonpile.removal.takedown import take_down, withdraw
 from commonpile.rights.takedowns import Register
 from commonpile.store.garbage import collect_garbage
 from commonpile.store.store import Store

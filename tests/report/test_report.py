@@ -11,12 +11,12 @@ from typer.testing import CliRunner
 
 from commonpile.assets.execution import execute
 from commonpile.assets.graph import steps_of
-from commonpile.audit.takedown import take_down
 from commonpile.cli.report import report
 from commonpile.engine.build import Build
 from commonpile.engine.local import LocalEngine
 from commonpile.evaluation.tables import suite_table
 from commonpile.recipe.loading import recipe_from_table
+from commonpile.removal.takedown import take_down
 from commonpile.report.page import write_report
 from commonpile.store.manifest import Manifest
 from commonpile.store.store import Store

@@ -7,10 +7,10 @@ from dataclasses import asdict
 import polars as pl
 
 from commonpile.audit.holdings import has_text, taken_down_rows
-from commonpile.audit.purge import purge, restore_purged
 from commonpile.audit.readers import Readers
 from commonpile.corpus.takedown_pass import remember_named
 from commonpile.engine.engine import Engine
+from commonpile.removal.purge import purge, restore_purged
 from commonpile.rights.selectors import Kind
 from commonpile.rights.takedowns import Register, Takedown
 from commonpile.store.leases import lease

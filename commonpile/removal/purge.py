@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from commonpile.engine.engine import Engine
-from commonpile.release.erasing import erase_from_releases
+from commonpile.removal.releases import erase_from_releases
 from commonpile.rights.takedowns import Register, Removals
 from commonpile.sources.shard_writer import blanked
 from commonpile.store.garbage import collect_garbage, forget_tasks

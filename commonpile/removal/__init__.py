@@ -1,0 +1,1 @@
+"""Takes documents down, and erases them from the store and its releases."""
