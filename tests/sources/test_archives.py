@@ -13,20 +13,22 @@ from commonpile.sources.formats.archives import members
 
 FILES = {"a/one.txt": b"first", "big.bin": random.Random(0).randbytes(40_000), "two.txt": b"second"}
 KINDS = ["x.zip", "x.tar", "x.tar.gz", "x.tar.bz2", "lzma.7z", "bzip2.7z"]
+KINDS += ["bzip2.zip", "lzma.zip", "zstd.7z"]
+ZIP_METHODS = {"x": zipfile.ZIP_DEFLATED, "bzip2": zipfile.ZIP_BZIP2, "lzma": zipfile.ZIP_LZMA}
+SEVEN_ZIP_METHODS = {
+    "lzma": {"id": py7zr.FILTER_LZMA2, "preset": 0},
+    "bzip2": {"id": py7zr.FILTER_BZIP2},
+    "zstd": {"id": py7zr.FILTER_ZSTD, "level": 1},
+}
 
 
 def pack(path, files=FILES):
     if path.suffix == ".zip":
-        with zipfile.ZipFile(path, "w") as archive:
+        with zipfile.ZipFile(path, "w", ZIP_METHODS[path.stem]) as archive:
             for name, content in files.items():
                 archive.writestr(name, content)
     elif path.suffix == ".7z":
-        method = (
-            {"id": py7zr.FILTER_BZIP2}
-            if "bzip2" in path.name
-            else {"id": py7zr.FILTER_LZMA2, "preset": 0}
-        )
-        with py7zr.SevenZipFile(path, "w", filters=[method]) as archive:
+        with py7zr.SevenZipFile(path, "w", filters=[SEVEN_ZIP_METHODS[path.stem]]) as archive:
             for name, content in files.items():
                 archive.writestr(content, name)
     else:

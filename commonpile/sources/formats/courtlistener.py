@@ -13,7 +13,7 @@ from commonpile.sources.formats import tagged_text as tagged
 from commonpile.sources.formats.archives import members, tar_members
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.delimited import rows_of
-from commonpile.sources.formats.expansion import open_bounded
+from commonpile.sources.formats.expansion import Bounded, open_bounded
 from commonpile.sources.formats.tagged_text import parse_html
 
 _TEXT_COLUMNS = (
@@ -42,7 +42,7 @@ _OPINION = tagged.Vocabulary(
 def bulk_rows(path: Path) -> Iterator[dict[str, str]]:
     """PostgreSQL's CSV, with backslashes as escapes. One dump quotes with backticks."""
     with open_bounded(path) as lines:
-        lines.readline()
+        lines.readline(100_000)
         quote = "`" if lines.read(1) == b"`" else '"'
     return rows_of(path, quotechar=quote, escapechar="\\", doublequote=False, strict=True)
 
@@ -57,7 +57,7 @@ def json_members(path: Path, name: str) -> Iterator[tuple[str, IO[bytes]]]:
     """The retired dumps hold a gzipped tar for each court."""
     for member, stream in members(path, name=name):
         if member.endswith(".tar.gz"):
-            yield from tar_members(gzip.GzipFile(fileobj=stream))  # type: ignore[arg-type]
+            yield from tar_members(Bounded(gzip.GzipFile(fileobj=stream), stream.allowance))
         else:
             yield member, stream
 

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from commonpile.documents import MAX_DOCUMENT_BYTES
 from commonpile.sources.formats.expansion import open_bounded
@@ -16,6 +16,14 @@ def rows_of(
     path: Path, columns: Sequence[str] | None = None, **dialect: Any
 ) -> Iterator[dict[str, str]]:
     """Without `columns`, the first row names them. A short row's last values are empty."""
+    with io.TextIOWrapper(open_bounded(path), "utf-8-sig", "replace", newline="") as file:
+        yield from csv.DictReader(csv_lines(file), columns, restkey="", restval="", **dialect)
+
+
+def csv_lines(file: IO[str]) -> Iterator[str]:
+    """For the csv module, whose own limit on a cell is too low, and which has none on a line."""
     csv.field_size_limit(MAX_DOCUMENT_BYTES)
-    with io.TextIOWrapper(open_bounded(path), "utf-8-sig", "replace", newline="") as lines:
-        yield from csv.DictReader(lines, columns, restkey="", restval="", **dialect)
+    while line := file.readline(MAX_DOCUMENT_BYTES + 1):
+        if len(line) > MAX_DOCUMENT_BYTES:
+            raise ValueError(f"a line is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB")
+        yield line

@@ -1,12 +1,14 @@
 """The text of Word documents."""
 
 import io
-import zipfile
 
-from commonpile.documents import MAX_DOCUMENT_BYTES
 from commonpile.sources.formats import tagged_text as tagged
+from commonpile.sources.formats.archives import zip_members
+from commonpile.sources.formats.expansion import Allowance
 from commonpile.sources.formats.xml import parse_xml
 from commonpile.sources.reader import UnreadableRecordError
+
+FREE_BYTES = 100_000_000
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _WORD = tagged.Vocabulary(
@@ -21,8 +23,7 @@ _WORD = tagged.Vocabulary(
 
 
 def docx_to_text(content: bytes) -> str:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        body = archive.getinfo("word/document.xml")
-        if body.file_size > MAX_DOCUMENT_BYTES:
-            raise UnreadableRecordError(f"it is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB")
-        return _WORD.text_of(parse_xml(archive.read(body)))
+    allowance = Allowance(content, free=FREE_BYTES)
+    for _, body in zip_members(io.BytesIO(content), "word/document.xml".__eq__, allowance):
+        return _WORD.text_of(parse_xml(body.read()))
+    raise UnreadableRecordError("not a Word document: it holds no word/document.xml")

@@ -4,9 +4,9 @@ import gzip
 import io
 import posixpath
 import re
-from typing import IO
 
 from commonpile.sources.formats.archives import tar_members
+from commonpile.sources.formats.expansion import Allowance, Bounded
 from commonpile.sources.formats.pdf import is_pdf
 from commonpile.sources.formats.plain_text import decode_text
 from commonpile.sources.reader import UnreadableRecordError
@@ -23,11 +23,10 @@ def is_source(name: str) -> bool:
 
 def tex_sources(content: bytes) -> dict[str, str]:
     """Only the bytes tell which kind it is, as arXiv names them all .gz."""
-    stream: IO[bytes] = io.BytesIO(content)
-    if content.startswith(b"\x1f\x8b"):
-        stream = gzip.GzipFile(fileobj=stream)  # type: ignore[assignment]
-    head = stream.read(512)
-    stream.seek(0)
+    packed = io.BytesIO(content)
+    is_gzip = content.startswith(b"\x1f\x8b")
+    stream = Bounded(gzip.GzipFile(fileobj=packed) if is_gzip else packed, Allowance(content))
+    head = stream.peek()[:512]
     if is_pdf(head) or head.startswith((b"%!PS", b"%auto-ignore")):
         raise UnreadableRecordError("the e-print holds no TeX document")
     files = (

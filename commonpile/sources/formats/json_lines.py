@@ -1,5 +1,6 @@
 """JSON Lines files, plain or compressed, as one record a line."""
 
+import io
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,15 +9,17 @@ from typing import Any
 import orjson
 
 from commonpile.sources.formats.expansion import open_bounded
+from commonpile.sources.formats.record_files import ERROR_KEY, line_blocks
 from commonpile.sources.reader import Record, UnreadableRecordError
 
 
 def line_records(name: str, path: Path) -> Iterator[Record]:
     """Each line that is not blank, as bytes. `json_object` parses it later, in parallel."""
-    with open_bounded(path) as lines:
-        for number, line in enumerate(lines, 1):
-            if not line.isspace():
-                yield Record(name, number, len(line), line.removeprefix(BOM_UTF8))
+    with open_bounded(path) as file:
+        for block in line_blocks(file):
+            for number, line in enumerate(io.BytesIO(block.lines), block.position):
+                if not line.isspace():
+                    yield Record(name, number, len(line), line.removeprefix(BOM_UTF8))
 
 
 def json_object(data: bytes) -> dict[str, Any]:
@@ -27,4 +30,6 @@ def json_object(data: bytes) -> dict[str, Any]:
         raise UnreadableRecordError(f"not valid JSON: {error}") from None
     if not isinstance(value, dict):
         raise UnreadableRecordError("not a JSON object")
+    if ERROR_KEY in value:
+        raise UnreadableRecordError(value[ERROR_KEY])
     return value

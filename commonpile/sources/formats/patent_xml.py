@@ -58,7 +58,7 @@ _LAYOUTS = {
         sections=("SDOAB", "SDODE", "SDOCL"),
     ),
 }
-_SEQUENCE_LISTING = "sequence-cwu"
+_SEQUENCE_LISTING = b"<sequence-cwu"
 _SGML_EMPTY = re.compile(
     rb"<((?:B597US|B473US|B221US|CITED-BY-\w+|EMI|CHEMCDX|CHEMMOL|MATHEMATICA|CUSTOM-CHARACTER"
     rb"|DEL-[SE]|INS-[SE]|colspec|spanspec|COLSPEC|SPANSPEC)\b[^<>]*+)(?<!/)>"
@@ -84,9 +84,9 @@ _PATENT = tagged.Vocabulary(
 
 def read_patent_xml(content: bytes) -> Document | None:
     """None for a sequence listing, which weekly files hold between the patents."""
-    root = parse_with_entities(_as_xml(content))
-    if root.tag == _SEQUENCE_LISTING:
+    if _SEQUENCE_LISTING in content[:10_000]:  # it can be huge, so it is not parsed
         return None
+    root = parse_with_entities(_as_xml(content))
     if (layout := _LAYOUTS.get(root.tag)) is None:
         raise UnreadableRecordError(f"<{root.tag}> is not the root of a patent")
     abstract, description, claims = (

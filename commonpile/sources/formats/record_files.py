@@ -57,7 +57,7 @@ def blocks_of(path: Path, text: str, wanted: Collection[str] = ()) -> Generator[
         elif _NOT_ONE_A_LINE.match(file.peek(1)):
             yield from _gathered(json_records(file))
         else:
-            yield from _line_blocks(file)
+            yield from line_blocks(file)
 
 
 def fields_in(block: Block) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def fields_in(block: Block) -> dict[str, Any]:
     return {}
 
 
-def _line_blocks(file: IO[bytes]) -> Iterator[Block]:
+def line_blocks(file: IO[bytes]) -> Iterator[Block]:
     position = 1
     while lines := file.read(BLOCK_BYTES):
         if not lines.endswith(b"\n"):
@@ -94,30 +94,26 @@ def _to_end_of_line(lines: bytes, file: IO[bytes]) -> bytes:
 
 def _parquet_blocks(path: Path, text: str, wanted: Collection[str]) -> Iterator[Block]:
     import polars as pl
-    import pyarrow.parquet as pq
 
+    from commonpile.sources.formats.parquet import column_names, parquet_tables
+
+    names = column_names(path)
+    texts = [name for name in names if plain_name(name) == text]
+    columns = [name for name in names if plain_name(name) in wanted] if texts else None
     position = 1
-    with pq.ParquetFile(path, buffer_size=BLOCK_BYTES, pre_buffer=False) as file:
-        names = file.schema_arrow.names
-        texts = [name for name in names if plain_name(name) == text]
-        columns = [name for name in names if plain_name(name) in wanted] if texts else None
-        for group in range(file.num_row_groups):
-            sizes = file.metadata.row_group(group)
-            rows = max(1, min(10_000, BLOCK_BYTES * sizes.num_rows // (sizes.total_byte_size + 1)))
-            for batch in file.iter_batches(rows, [group], columns or None, use_threads=False):
-                table, lines = pl.DataFrame(batch), io.BytesIO()
-                for name, kind in table.select(texts).schema.items():
-                    if kind not in (pl.String, pl.Binary, pl.Categorical, pl.Null):
-                        raise CommonpileError(
-                            f"The column `{name}` of {path} holds {kind}, not text. Name the "
-                            "text's column in the source's `fields`."
-                        )
-                if "Binary" in str(table.dtypes):  # which Polars cannot write as JSON
-                    yield from _gathered(table.iter_rows(named=True), position)
-                else:
-                    table.write_ndjson(lines)
-                    yield Block(position, lines.getvalue())
-                position += batch.num_rows
+    for table in map(pl.DataFrame, parquet_tables(path, columns or None)):
+        for name, kind in table.select(texts).schema.items():
+            if kind not in (pl.String, pl.Binary, pl.Categorical, pl.Null):
+                raise CommonpileError(
+                    f"The column `{name}` of {path} holds {kind}, not text. Name the text's "
+                    "column in the source's `fields`."
+                )
+        if "Binary" in str(table.dtypes):  # which Polars cannot write as JSON
+            yield from _gathered(table.iter_rows(named=True), position)
+        else:
+            table.write_ndjson(lines := io.BytesIO())
+            yield Block(position, lines.getvalue())
+        position += table.height
 
 
 def _gathered(records: Iterable[object], position: int = 1) -> Iterator[Block]:

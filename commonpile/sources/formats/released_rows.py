@@ -1,8 +1,15 @@
 """Brings the rows of the Common Pile's released sets into line with what the readers give."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
+from commonpile.documents import Document
 from commonpile.sources.formats.handles import ADDRESS
+from commonpile.sources.formats.page_files import PageReader
+from commonpile.sources.formats.web_page import fragment_text
+from commonpile.sources.reader import Record
+from commonpile.sources.rows import parse_each
 from commonpile.text.hashing import digests
 
 # Their scripts give one id to several formats, revisions, languages or editions of a work.
@@ -75,18 +82,14 @@ def _authors(source: str) -> pl.Expr:
 def _with_pages_as_text(rows: pl.DataFrame) -> pl.DataFrame:
     is_page = (_metadata("language") == "HTML") & pl.col("error").is_null()
     at = rows.select(is_page).to_series().arg_true()
-    pages = pl.DataFrame(
-        [_page_row(html) for html in rows["text"][at]],
-        {"text": pl.String, "error": pl.String},
-        orient="row",
-    )
+    places = rows[at].select("file", "position", "text").iter_rows()
+    records = [Record(file, position, len(html), html) for file, position, html in places]
+    pages = parse_each(_Pages(), records).select("text", "error")
     return rows.with_columns(rows[column.name].clone().scatter(at, column) for column in pages)
 
 
-def _page_row(html: str) -> tuple[str | None, str | None]:
-    from commonpile.sources.formats.web_page import fragment_text
+class _Pages(PageReader):
+    """Gives each page the quarantine and the time limit that a reader's records have."""
 
-    try:
-        return fragment_text(html), None
-    except Exception as error:  # as in `parse`, this quarantines one record
-        return None, f"{type(error).__name__}: {error}"[:300]
+    def parse(self, record: Record) -> Iterable[Document]:
+        return [Document(None, fragment_text(record.payload))]

@@ -1,7 +1,7 @@
 """7z members as streams. py7zr only pushes bytes, so a thread pushes them into a short queue."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
@@ -11,7 +11,32 @@ from typing import IO, Any
 import py7zr
 from py7zr.io import NullIO, Py7zIO, WriterFactory
 
+from commonpile.sources.formats.expansion import Allowance
+from commonpile.sources.formats.seven_zip_bzip2 import bzip2_members, is_bzip2
+
 CHUNK_BYTES = 1 << 20
+SIP_BYTES = 4096
+
+
+def seven_zip_members(
+    path: Path, wanted: Callable[[str], bool], allowance: Allowance, cores: int
+) -> Generator[tuple[str, IO[bytes]], None, None]:
+    with py7zr.SevenZipFile(path) as archive:
+        # No more than this is given out. Members that are not wanted may have to be decoded too.
+        allowance.spend(sum(entry.uncompressed for entry in archive.files))
+        if is_bzip2(archive):
+            yield from bzip2_members(path, archive, wanted, cores)
+            return
+    yield from _piped_members(path, wanted)
+
+
+class _Sipped(io.BufferedReader):
+    """Of deflate and zstd, py7zr decodes all that it has read, whatever that expands to."""
+
+    is_past_index = False
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(min(size or 0, SIP_BYTES) if self.is_past_index else size)
 
 
 class _AbandonedError(Exception):
@@ -41,9 +66,10 @@ class _Pipe(WriterFactory, NullIO):
     def fill(self, path: Path, wanted: Callable[[str], bool]) -> None:
         try:
             # Given an open file, py7zr keeps to one thread and to the stored order.
-            with path.open("rb") as file, py7zr.SevenZipFile(file) as archive:
+            with _Sipped(io.FileIO(path)) as file, py7zr.SevenZipFile(file) as archive:
                 names = [entry.filename for entry in archive.list() if entry.is_file]
                 if targets := list(filter(wanted, names)):
+                    file.is_past_index = True
                     archive.extract(targets=targets, factory=self)
             self.queue.put(None)
         except Exception as error:
@@ -84,7 +110,7 @@ class _Member(io.RawIOBase):
             self._ended, self._following = True, item
 
 
-def seven_zip_members(path: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, IO[bytes]]]:
+def _piped_members(path: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, IO[bytes]]]:
     pipe = _Pipe()
     thread = Thread(target=pipe.fill, args=(path, wanted), daemon=True)
     thread.start()

@@ -39,19 +39,17 @@ class _Part(io.RawIOBase):
         return wanted
 
 
-def is_bzip2(path: Path) -> bool:
-    with py7zr.SevenZipFile(path) as archive:
-        streams = archive.header.main_streams
-        folders = streams.unpackinfo.folders if streams else []
-        methods = {tuple(coder["method"] for coder in folder.coders) for folder in folders}
-        return methods == {(_BZIP2,)}
+def is_bzip2(archive: py7zr.SevenZipFile) -> bool:
+    streams = archive.header.main_streams
+    folders = streams.unpackinfo.folders if streams else []
+    return {tuple(coder["method"] for coder in folder.coders) for folder in folders} == {(_BZIP2,)}
 
 
 def bzip2_members(
-    path: Path, wanted: Callable[[str], bool], cores: int
+    path: Path, archive: py7zr.SevenZipFile, wanted: Callable[[str], bool], cores: int
 ) -> Iterator[tuple[str, IO[bytes]]]:
-    """py7zr reads the index. bzip2 checks each block itself."""
-    with path.open("rb") as file, py7zr.SevenZipFile(path) as archive:
+    """py7zr has read the index. bzip2 checks each block itself."""
+    with path.open("rb") as file:
         packs = archive.header.main_streams.packinfo
         for number, folder in enumerate(archive.header.main_streams.unpackinfo.folders):
             start = archive.afterheader + packs.packpos + packs.packpositions[number]

@@ -2,14 +2,14 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
-from commonpile.documents import MAX_DOCUMENT_BYTES
 from commonpile.errors import CommonpileError
+from commonpile.sources.formats.delimited import csv_lines
 from commonpile.sources.formats.field_names import plain_name
 from commonpile.sources.formats.record_files import ERROR_KEY
 
@@ -21,8 +21,7 @@ def spreadsheet_rows(
     file: IO[bytes], path: Path, text: str, *, tabs: bool
 ) -> Iterator[dict[str, str] | None]:
     """Each row by its headings, or None where it is no record. `text` is one of the headings."""
-    csv.field_size_limit(MAX_DOCUMENT_BYTES)
-    lines = iter(partial(io.TextIOWrapper(file, "utf-8").readline, MAX_DOCUMENT_BYTES + 1), "")
+    lines = csv_lines(io.TextIOWrapper(file, "utf-8"))
     try:
         opening = list(islice(lines, MAX_TITLE_LINES + 1))
         above, delimiter = _header(opening, text, "\t,;" if tabs else ",;\t")
@@ -32,7 +31,7 @@ def spreadsheet_rows(
             chain(opening[above:], lines), delimiter=delimiter, strict=True, skipinitialspace=padded
         )
         names = [name.strip() for name in next(rows, [])]
-        if twice := [name for name in set(names) if name and names.count(name) > 1]:
+        if twice := [name for name, count in Counter(names).items() if name and count > 1]:
             raise CommonpileError(f"{path} has two columns named `{min(twice)}`. Rename one.")
         yield from (_record(names, cells) for cells in rows)
     except UnicodeDecodeError:

@@ -16,16 +16,14 @@ def row_records(name: str, path: Path, columns: Collection[str]) -> Iterator[Rec
     if not name.endswith(".parquet"):
         yield from line_records(name, path)
         return
-    from pyarrow.parquet import ParquetFile
+    from commonpile.sources.formats.parquet import parquet_tables
 
-    with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as table:
-        present = [column for column in table.schema_arrow.names if column in columns]
-        position = 0
-        for batch in table.iter_batches(512, columns=present, use_threads=False):
-            size = batch.nbytes // max(1, len(batch))
-            for row in batch.to_pylist():
-                position += 1
-                yield Record(name, position, size, row)
+    position = 0
+    for table in parquet_tables(path, columns):
+        size = table.nbytes // max(1, len(table))
+        for row in table.to_pylist():
+            position += 1
+            yield Record(name, position, size, row)
 
 
 def row_of(record: Record) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """The HTML pages in a WARC file, through warcio."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from commonpile.sources.formats.expansion import open_bounded
+from commonpile.sources.formats.expansion import Allowance, open_bounded
 from commonpile.sources.formats.web_page import MAX_PAGE_BYTES
 
 
@@ -20,15 +21,17 @@ def captures(path: Path) -> Iterator[Capture]:
     """Each successful response that is HTML. Errors and redirects hold no page."""
     from warcio.archiveiterator import ArchiveIterator
 
+    declared = Allowance(path)  # warcio would undo a second layer of gzip
     with open_bounded(path) as file:
         for position, record in enumerate(ArchiveIterator(_Strict(file)), 1):
+            declared.spend(record.length or 0)
             reply = record.http_headers
             if record.rec_type != "response" or not reply or reply.get_statuscode() != "200":
                 continue
             kind = (reply.get_header("Content-Type") or "html").lower()
             if "html" not in kind:
                 continue
-            html = record.content_stream().read(MAX_PAGE_BYTES + 1)
+            html = _body(record)
             while record.raw_stream.read(1 << 20):
                 pass
             if record.raw_stream.limit:
@@ -40,6 +43,21 @@ def captures(path: Path) -> Iterator[Capture]:
                 kind.partition("charset=")[2].strip("\"'; ") or None,
                 html,
             )
+
+
+def _body(record: Any) -> bytes:
+    """In steps, as warcio's own `content_stream` decompresses a chunk of any size whole."""
+    from warcio.bufferedreaders import BufferedReader, ChunkedDataReader
+
+    body, header = record.raw_stream.read(MAX_PAGE_BYTES + 1), record.http_headers.get_header
+    if len(body) > MAX_PAGE_BYTES:
+        return body
+    if header("Transfer-Encoding") == "chunked":
+        body = ChunkedDataReader(io.BytesIO(body)).read()
+    encoding = (header("Content-Encoding") or "").lower().removeprefix("x-")
+    if encoding not in BufferedReader.get_supported_decompressors():
+        return body
+    return BufferedReader(io.BytesIO(body), decomp_type=encoding).read(MAX_PAGE_BYTES + 1)
 
 
 class _Strict:

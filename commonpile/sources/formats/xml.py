@@ -9,9 +9,13 @@ from typing import IO, TypeAlias
 
 from lxml import etree
 
+from commonpile.sources.reader import UnreadableRecordError
+
 Element: TypeAlias = etree._Element
 RUN_BYTES = 1 << 20
 MAX_ELEMENT_BYTES = 256_000_000
+MAX_TAGS = 5_000_000
+"""In one tree, where each takes over a hundred bytes."""
 
 _ROOT = re.compile(rb"<([A-Za-z][\w.:-]*+)[^<>]*+>")
 _SAFE = {
@@ -26,6 +30,8 @@ _SAFE = {
 
 def parse_xml(content: bytes) -> Element:
     """The root of a document that fits in memory."""
+    if len(content) > MAX_TAGS and content.count(b"<") - content.count(b"</") > MAX_TAGS:
+        raise UnreadableRecordError(f"its XML is over the limit of {MAX_TAGS:,} elements")
     return etree.fromstring(content, etree.XMLParser(**_SAFE))
 
 
@@ -36,12 +42,17 @@ def elements(stream: IO[bytes], *names: str) -> Iterator[Element]:
     stays bounded. Its ancestors, with their attributes, are still there.
     """
     parser = etree.XMLPullParser(tag=[f"{{*}}{name}" for name in names], **_SAFE)
+    size = tags = 0
     while True:
         if chunk := stream.read(1 << 16):
+            size, tags = size + len(chunk), tags + chunk.count(b"<")
+            if size > MAX_ELEMENT_BYTES or tags > MAX_TAGS:
+                raise ValueError(f"no <{names[0]}> ends within the limit of its size")
             parser.feed(chunk)
         else:
             parser.close()
         for _, element in parser.read_events():
+            size = tags = 0
             yield element
             element.clear()
             while element.getprevious() is not None:
