@@ -16,7 +16,6 @@ from commonpile.recipe.loading import load_recipe
 from commonpile.recipe.training import RunSettings
 from commonpile.training.devices import (
     accelerator,
-    micro_batch,
     peak_flops,
     release_gpu_memory,
     uses_bf16,
@@ -40,7 +39,7 @@ def plain(model: torch.nn.Module, run: RunSettings, bf16: bool) -> Step:
 
     def step(batch: np.ndarray) -> float:
         # Half our micro-batch on a GPU, since this loop holds all logits.
-        rows = max(micro_batch(run) // 2, 1) if device == "cuda" else len(batch)
+        rows = max(run.micro_batch // 2, 1) if device == "cuda" else len(batch)
         parts = torch.from_numpy(batch[:, :-1]).to(device).split(rows)
         for part in parts:
             with torch.autocast(device, torch.bfloat16, enabled=bf16):

@@ -14,7 +14,8 @@ from commonpile.store.manifest import Json, Result
 from commonpile.training.averaging import average
 from commonpile.training.gate import require_approval
 from commonpile.training.main_run import pretraining_cap
-from commonpile.training.runs import Input, Trainer
+from commonpile.training.preparation import Input
+from commonpile.training.runs import Trainer
 
 
 def train_ablation(

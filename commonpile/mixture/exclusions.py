@@ -11,7 +11,8 @@ from commonpile.mixture.variants import partly_left_out
 from commonpile.recipe.recipe import Recipe
 from commonpile.store.tables import get_table, put_table
 from commonpile.text.hashing import set_digest
-from commonpile.training.runs import Input, Trainer
+from commonpile.training.preparation import Input
+from commonpile.training.runs import Trainer
 
 
 def with_exclusions(

@@ -14,6 +14,7 @@ Weights = dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
 
 MAX_SEQUENCES = 2**31
 """The sampler multiplies two counts of sequences in 64 bits."""
+MICRO_BATCH_TOKENS = 8192
 
 
 class ModelSettings(Settings):
@@ -51,7 +52,9 @@ class Hardware(Settings):
     """How a run is computed. Changing it retrains nothing, and a run can resume under another."""
 
     devices: int | None = Field(None, ge=1)
-    """Processes on this machine. By default one for each GPU that the batch can keep busy."""
+    """Processes on a machine. By default one for each GPU that the batch can keep busy."""
+    nodes: int | None = Field(None, ge=1)
+    """Machines, under Ray. By default the GPU nodes that the batch can keep busy; a probe, one."""
     launcher: tuple[str, ...] | Literal["manual"] = ()
     """A command such as srun that starts one process for each GPU, or "manual" to start them."""
     micro_batch: int | None = Field(None, ge=1)
@@ -104,6 +107,19 @@ class RunSettings(Settings):
     @property
     def total_tokens(self) -> int:
         return self.steps * self.step_tokens
+
+    @property
+    def micro_batch(self) -> int:
+        return self.hardware.micro_batch or max(MICRO_BATCH_TOKENS // self.model.context, 1)
+
+    @property
+    def passes(self) -> int:
+        """A step's full micro-batches, and so the most devices that it can keep busy."""
+        return self.batch_size // self.micro_batch
+
+    def devices_among(self, gpus: int) -> int:
+        """The processes to start on a machine with so many GPUs."""
+        return self.hardware.devices or max(min(gpus, self.passes), 1)
 
     @property
     def sample_bytes(self) -> int:

@@ -3,12 +3,13 @@
 import json
 import shutil
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch.distributed.checkpoint as sharded
+from lightning.fabric import Fabric
 from safetensors import SafetensorError
 from torch.distributed.checkpoint.state_dict import (
     StateDictOptions,
@@ -23,13 +24,18 @@ from commonpile.training.parallel import Learner
 
 LOSSES_FILE = "losses.json"
 
+Publish = Callable[[Fabric, Path], AbstractContextManager[Path]]
+"""Gives all ranks a folder to write, whose files then become the checkpoint, all or none."""
+
 warnings.filterwarnings("ignore", "torch.distributed is disabled, unavailable or uninitialized")
 
 
-def save_state(learner: Learner, folder: RunFolder, step: int, losses: list[float]) -> None:
+def save_state(
+    learner: Learner, folder: RunFolder, step: int, losses: list[float], publish: Publish
+) -> None:
     """Each rank writes its own shard. Older states go only once this one is whole."""
     weights, optimizer = get_state_dict(learner.model, learner.optimizer)
-    with _published(learner, folder.state(step)) as partial:
+    with publish(learner.fabric, folder.state(step)) as partial:
         try:
             sharded.save({"weights": weights, "optimizer": optimizer}, checkpoint_id=partial)
         except sharded.CheckpointException as error:
@@ -56,11 +62,11 @@ def load_state(learner: Learner, state: Path) -> list[float]:
     return json.loads((state / LOSSES_FILE).read_text())
 
 
-def save_weights(learner: Learner, folder: Path) -> None:
+def save_weights(learner: Learner, folder: Path, publish: Publish) -> None:
     model = learner.model
     gathered = StateDictOptions(full_state_dict=True, cpu_offload=True)
     weights = get_model_state_dict(model, options=gathered)
-    with _published(learner, folder) as partial:
+    with publish(learner.fabric, folder) as partial:
         if learner.fabric.is_global_zero:
             # Gathering turns a tied pair into two tensors, which would both be written.
             for copy in model.all_tied_weights_keys:
@@ -79,9 +85,9 @@ def _unsaved(folder: Path, cause: BaseException) -> CommonpileError:
 
 
 @contextmanager
-def _published(learner: Learner, folder: Path) -> Iterator[Path]:
-    """A folder that all ranks write, and that appears whole or not at all."""
-    fabric, partial = learner.fabric, folder.with_name("partial")
+def renamed(fabric: Fabric, folder: Path) -> Iterator[Path]:
+    """Publishes in a folder that all ranks share."""
+    partial = folder.with_name("partial")
     if fabric.is_global_zero:
         shutil.rmtree(partial, ignore_errors=True)
     fabric.barrier()

@@ -6,7 +6,6 @@ import torch
 
 from commonpile.recipe.training import Hardware, RunSettings
 
-MICRO_BATCH_TOKENS = 8192
 WORTH_COMPILING_TOKENS = 100_000_000
 
 
@@ -15,13 +14,7 @@ def accelerator() -> str:
 
 
 def local_devices(run: RunSettings) -> int:
-    """By default every GPU, but no more than a step has full passes for."""
-    passes = run.batch_size // micro_batch(run)
-    return run.hardware.devices or max(min(torch.cuda.device_count(), passes), 1)
-
-
-def micro_batch(run: RunSettings) -> int:
-    return run.hardware.micro_batch or max(MICRO_BATCH_TOKENS // run.model.context, 1)
+    return run.devices_among(torch.cuda.device_count())
 
 
 def compiles(run: RunSettings) -> bool:

@@ -23,7 +23,7 @@ def freeze(
 ) -> tuple[FrozenSource, TokenFiles]:
     """Stores the training documents' index, and writes the loader's tables into `folder`."""
     files = TokenFiles(
-        shards=[store.path(shard) for shard in tokens["shards"]],
+        shards=list(store.backend.each(store.path, tokens["shards"])),
         dtype=tokens["dtype"],
         ends=folder / "ends",
         places=folder / "places",

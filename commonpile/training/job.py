@@ -5,9 +5,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from commonpile.files.atomic import replacing
 from commonpile.recipe.training import RunSettings
 from commonpile.training.loader import TokenFiles, Vocabulary
 from commonpile.training.reading import Reading
+
+CHECKPOINTS = ("state-*", "weights-*")
 
 
 class Job(BaseModel):
@@ -53,6 +56,14 @@ class RunFolder:
     @property
     def lock(self) -> Path:
         return self.path / "lock"
+
+    def hold(self, job: Job) -> Job:
+        with replacing(self.job) as partial:
+            partial.write_text(job.model_dump_json())
+        return job
+
+    def held(self) -> Job:
+        return Job.model_validate_json(self.job.read_bytes())
 
     def weights(self, step: int) -> Path:
         return self.path / f"weights-{step}"

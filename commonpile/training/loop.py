@@ -13,8 +13,7 @@ from commonpile.engine.progress import tracked
 from commonpile.errors import CommonpileError
 from commonpile.files.atomic import replacing
 from commonpile.recipe.training import RunSettings
-from commonpile.training.checkpoints import load_state, save_state, save_weights
-from commonpile.training.devices import micro_batch
+from commonpile.training.checkpoints import Publish, load_state, renamed, save_state, save_weights
 from commonpile.training.job import Job, Outcome, RunFolder
 from commonpile.training.loader import Loader
 from commonpile.training.model import flops_per_token, initial_model
@@ -23,9 +22,9 @@ from commonpile.training.parallel import Learner, Ranks, prepare, start_fabric
 from commonpile.training.schedule import learning_rate
 
 
-def train(folder: RunFolder, ranks: Ranks) -> None:
+def train(folder: RunFolder, ranks: Ranks, publish: Publish = renamed) -> None:
     """Trains the folder's job from its last checkpoint, and writes the outcome."""
-    job = Job.model_validate_json(folder.job.read_bytes())
+    job = folder.held()
     run, reading = job.run, job.reading
     if run.batch_size < ranks.total:
         raise CommonpileError(
@@ -62,11 +61,11 @@ def train(folder: RunFolder, ranks: Ranks) -> None:
             losses.append(loss)
             monitor.record(step, loss=loss, gradient_norm=norm, learning_rate=rate)
             if step in job.keep_weights_at:
-                save_weights(learner, folder.weights(step))
+                save_weights(learner, folder.weights(step), publish)
             if step % run.hardware.save_every == 0 or (
                 step == reading.last_step and job.keep_state
             ):
-                save_state(learner, folder, step, losses)
+                save_state(learner, folder, step, losses, publish)
 
     if fabric.is_global_zero:
         speed, mfu = monitor.speed()
@@ -83,7 +82,7 @@ def take_step(
     fabric, optimizer = learner.fabric, learner.optimizer
     sequences = torch.from_numpy(batch).to(fabric.device)
     # Every rank must make as many passes, even where the batch does not divide evenly.
-    passes = math.ceil(math.ceil(run.batch_size / fabric.world_size) / micro_batch(run))
+    passes = math.ceil(math.ceil(run.batch_size / fabric.world_size) / run.micro_batch)
     total = torch.zeros((), device=fabric.device)
     for part in sequences.tensor_split(passes):
         weight = fabric.world_size / run.step_tokens if len(part) else 0.0

@@ -8,7 +8,8 @@ from commonpile.recipe.recipe import Recipe
 from commonpile.store.manifest import Json, Result
 from commonpile.training.averaging import average
 from commonpile.training.gate import require_approval
-from commonpile.training.runs import Input, Trainer
+from commonpile.training.preparation import Input
+from commonpile.training.runs import Trainer
 
 
 def pretrain(recipe: Recipe, build: Build) -> Result:

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 
 from commonpile.digests import digest
 from commonpile.recipe.training import TrainingSettings
-from commonpile.training.runs import Input, Trainer
+from commonpile.training.preparation import Input
+from commonpile.training.runs import Trainer
 
 BOS, EOS = 0, 1
 VOCABULARY = {"files": {}, "vocab_size": 256, "bos": BOS, "eos": EOS}

@@ -20,7 +20,8 @@ from commonpile.training.loop import take_step
 from commonpile.training.loss import NextTokenLoss
 from commonpile.training.model import initial_model, load_model, model_config
 from commonpile.training.parallel import Ranks, prepare, start_fabric
-from commonpile.training.runs import Input, Trainer
+from commonpile.training.preparation import Input
+from commonpile.training.runs import Trainer
 from commonpile.training.schedule import evenly_spaced, learning_rate
 from tests.training.material import VOCABULARY, tiny_run, trainer_for
 

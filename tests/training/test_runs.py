@@ -17,8 +17,8 @@ from commonpile.training.averaging import average
 from commonpile.training.folders import opened
 from commonpile.training.job import RunFolder
 from commonpile.training.launch import exclusive
+from commonpile.training.preparation import Input
 from commonpile.training.reading import steps_that_read
-from commonpile.training.runs import Input
 from tests.training.material import marked_documents, tiny_run, token_asset, trainer_for
 
 SHARES = {"a": 0.7, "b": 0.3}

@@ -1,0 +1,118 @@
+"""Turns a run's settings into a job, with its data in a folder of the machine that will train."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from commonpile.engine.build import Build
+from commonpile.errors import CommonpileError
+from commonpile.recipe.training import RunSettings, TrainingSettings
+from commonpile.store.manifest import Json
+from commonpile.store.store import Store
+from commonpile.training.folders import link, opened
+from commonpile.training.index import freeze
+from commonpile.training.job import Job
+from commonpile.training.loader import TokenFiles, Vocabulary
+from commonpile.training.order import apportion
+from commonpile.training.pretrained import checkpoint_folder, require_same_tokenizer
+from commonpile.training.reading import FrozenSource, Reading
+from commonpile.training.schedule import evenly_spaced, shortened
+
+Shares = Mapping[str, float]
+Stages = Sequence[tuple[float, Shares]]
+"""Relative lengths, with their shares of bytes."""
+
+
+class Input(NamedTuple):
+    """An earlier asset, as far as a run needs it."""
+
+    version: str
+    content: Json
+
+    @classmethod
+    def of(cls, build: Build, asset: str) -> "Input":
+        return cls(build.parents[asset].version, build.input(asset))
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """It pickles, so that each node of a cluster can make the same job for itself."""
+
+    store: Store
+    name: str
+    key: str
+    tokenizer: Json
+    tokens: Mapping[str, Json]
+    """Of the sources that the run reads."""
+
+    def pretraining(
+        self,
+        run: RunSettings,
+        stages: Stages,
+        max_repeats: float | None,
+        keep_state: bool,
+        folder: Path,
+    ) -> Job:
+        if run.model.pretrained:
+            with opened(self.store, self.tokenizer["files"]) as tokenizer:
+                require_same_tokenizer(run.model.pretrained, tokenizer)
+        frozen, files = self._freeze(folder)
+        reading = Reading(
+            seed=run.seed, context=run.model.context, batch_size=run.batch_size, sources=frozen
+        )
+        fitted = shortened(run, reading.steps_within(max_repeats, stages)) if max_repeats else run
+        lengths = {str(index): length for index, (length, _) in enumerate(stages)}
+        for index, steps in apportion(lengths, fitted.steps).items():
+            reading = reading.then(steps, stages[int(index)][1])
+        kept = evenly_spaced(1, fitted.steps, run.checkpoints)
+        return self._job(fitted, reading, files, kept, keep_state=keep_state)
+
+    def cooldown(self, run: TrainingSettings, shares: Shares, after: Json, folder: Path) -> Job:
+        frozen, files = self._freeze(folder)
+        earlier = Reading.model_validate(after["reading"])
+        earlier.sources.update(frozen)
+        steps = max(1, run.cooldown_steps * earlier.last_step // run.steps)
+        reading = earlier.then(steps, shares)
+        reading.phases = reading.phases[-1:]
+        kept = evenly_spaced(reading.first_step, reading.last_step, run.averaged_checkpoints)
+        fitted = shortened(run, earlier.last_step)
+        state = link(self.store, after["state"], folder / "start")
+        return self._job(fitted, reading, files, kept, cooldown_steps=steps, state=state)
+
+    def _freeze(self, folder: Path) -> tuple[dict[str, FrozenSource], dict[str, TokenFiles]]:
+        vocabulary = Vocabulary.model_validate(self.tokenizer)
+        frozen, files = {}, {}
+        for source, tokens in self.tokens.items():
+            tables = folder / "tables" / source
+            frozen[source], files[source] = freeze(self.store, tokens, vocabulary, tables)
+            if not frozen[source].documents:
+                raise CommonpileError(
+                    f"The mixture reads {source}, whose tokens hold no training documents. "
+                    "Bring both up to date with `commonpile run`."
+                )
+        return frozen, files
+
+    def _job(
+        self,
+        run: RunSettings,
+        reading: Reading,
+        files: dict[str, TokenFiles],
+        kept: list[int],
+        **more: object,
+    ) -> Job:
+        return Job(
+            name=self.name,
+            run=run,
+            vocabulary=Vocabulary.model_validate(self.tokenizer),
+            reading=reading,
+            files=files,
+            pretrained=checkpoint_folder(run.model.pretrained) if run.model.pretrained else None,
+            keep_weights_at=kept,
+            logs=self.store.local_folder("tensorboard") / f"{self.name}-{self.key[:8]}",
+            **more,
+        )
+
+
+def sources_of(mixtures: Iterable[Shares]) -> list[str]:
+    return sorted({source for shares in mixtures for source, share in shares.items() if share})
