@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 from commonpile.rights.expressions import Expression, is_satisfied
+from commonpile.rights.parsing import parse
 from commonpile.rights.spdx import (
     GOVERNMENT_WORK,
     OPEN_PARLIAMENT,
@@ -43,12 +44,12 @@ def admits(expression: Expression, allow: Collection[str] = ()) -> bool:
     def accepts(licence: str) -> bool:
         # An exception, or the choice of a later version, only adds permissions.
         base = licence.partition(" WITH ")[0].removesuffix("+")
-        return licence in allow or base in allow or _is_open(base)
+        return licence in allow or base in allow or _is_open_id(base)
 
     return is_satisfied(expression, accepts)
 
 
-def _is_open(licence: str) -> bool:
+def _is_open_id(licence: str) -> bool:
     return licence in _open_ids() or _VERSIONED.fullmatch(licence) is not None
 
 
@@ -62,3 +63,20 @@ def blue_oak() -> frozenset[str]:
 @cache
 def _open_ids() -> frozenset[str]:
     return blue_oak() | _DEDICATIONS | _DATA | _FAMILIES
+
+
+@lru_cache(maxsize=4096)
+def is_open(statement: str | None) -> bool:
+    """What readers ask before the gate does, to spare a download that it would reject."""
+    expression = parse(statement or "")
+    return expression is not None and admits(expression)
+
+
+@lru_cache(maxsize=4096)
+def off_blue_oak(statement: str | None) -> str | None:
+    """The paper's rule for repositories: a licence that is open but not on that list is refused."""
+    expression = parse(statement or "")
+    if expression is None or not admits(expression):
+        return None
+    listed = is_satisfied(expression, lambda name: name.partition(" WITH ")[0] in blue_oak())
+    return None if listed else "licence not on the Blue Oak list"

@@ -8,8 +8,8 @@ from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.recipe.loading import recipe_from_table
 from commonpile.recipe.recipe import Recipe
+from commonpile.rights.policy import is_open
 from commonpile.sources.extraction import extract
-from commonpile.sources.formats.openness import is_open
 from commonpile.sources.formats.page_files import host_of
 from commonpile.sources.readers.cccc import HOSTS
 from commonpile.sources.readers.news import OUTLETS

@@ -1,7 +1,7 @@
 import pytest
 
 from commonpile.sources.formats.dates import iso_date
-from commonpile.sources.formats.licence_statements import licence_named_in, own_licence
+from commonpile.sources.formats.license_statements import license_named_in, own_license
 from commonpile.sources.formats.mathml import mathml_to_tex
 from commonpile.sources.formats.plain_text import decode_text
 from commonpile.sources.formats.side_table import joined_dumps
@@ -40,7 +40,7 @@ def test_no_part_of_a_date_is_invented(text, date):
     ],
 )
 def test_the_strictest_licence_in_prose_counts(prose, licence):
-    assert licence_named_in(prose) == licence
+    assert license_named_in(prose) == licence
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_the_strictest_licence_in_prose_counts(prose, licence):
     ],
 )
 def test_only_a_works_statement_about_itself_counts(text, licence):
-    found = own_licence(text)
+    found = own_license(text)
     assert (found and found[0]) == licence
 
 

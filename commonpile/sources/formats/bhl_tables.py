@@ -10,7 +10,7 @@ from commonpile.sources.formats.archives import without_compression
 from commonpile.sources.formats.delimited import TABS, rows_of
 from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.json_lines import json_object
-from commonpile.sources.formats.licence_statements import licence_named_in
+from commonpile.sources.formats.license_statements import license_named_in
 from commonpile.sources.formats.plain_text import read_bytes
 from commonpile.sources.formats.tagged_text import one_line, text_at
 from commonpile.sources.formats.xml import elements
@@ -60,8 +60,8 @@ def licence_of(item: dict[str, Any]) -> tuple[str | None, str]:
     statement = " ".join(filter(None, [status, *others]))
     words = " ".join(re.findall("[a-z0-9]+", (status or statement).lower()))
     if _PUBLIC_DOMAIN.match(words) and not _DOUBT.search(words):
-        return licence_named_in(statement) or "LicenseRef-PublicDomain", statement
-    return licence_named_in(statement) or statement or None, statement
+        return license_named_in(statement) or "LicenseRef-PublicDomain", statement
+    return license_named_in(statement) or statement or None, statement
 
 
 def _mods_items(path: Path) -> Iterator[tuple[str, Any]]:

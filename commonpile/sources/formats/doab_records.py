@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from commonpile.rights.parsing import to_spdx
+from commonpile.rights.policy import is_open
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.delimited import rows_of
-from commonpile.sources.formats.licence_statements import is_open
 from commonpile.sources.formats.oai import live_records, parse_reply
 from commonpile.sources.formats.plain_text import read_bytes
 from commonpile.sources.formats.tagged_text import one_line, text_at

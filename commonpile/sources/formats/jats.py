@@ -8,7 +8,7 @@ from commonpile.documents import Document
 from commonpile.sources.formats import tagged_text as tagged
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.entities import parse_with_entities
-from commonpile.sources.formats.licence_statements import licence_named_in
+from commonpile.sources.formats.license_statements import license_named_in
 from commonpile.sources.formats.tagged_text import LINE, PARAGRAPH, one_line, raw_text, text_at
 from commonpile.sources.formats.xml import Element
 from commonpile.sources.reader import UnreadableRecordError
@@ -55,7 +55,7 @@ def _licence(meta: Element) -> tuple[str | None, str]:
     statement = " ".join(
         " ".join([*_ADDRESSES(element), *element.itertext()]) for element in licences + notices
     )
-    if licence := licence_named_in(statement):
+    if licence := license_named_in(statement):
         return licence, "the article's permissions: " + " ".join(statement.split())[:400]
     if any(element.get("license-type") == "public-domain" for element in licences):
         return "LicenseRef-PublicDomain", "the article's license-type is public-domain"

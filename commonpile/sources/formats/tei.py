@@ -3,7 +3,7 @@
 from commonpile.documents import Document
 from commonpile.sources.formats import tagged_text as tagged
 from commonpile.sources.formats.dates import iso_date
-from commonpile.sources.formats.licence_statements import licence_named_in
+from commonpile.sources.formats.license_statements import license_named_in
 from commonpile.sources.formats.tagged_text import one_line, raw_text, text_at
 from commonpile.sources.formats.xml import Element, local_name, parse_xml
 from commonpile.sources.reader import UnreadableRecordError
@@ -34,7 +34,7 @@ def read_tei(content: bytes, paper_id: str) -> Document:
     return Document(
         id=paper_id,
         text="\n\n".join(filter(None, [text_at(header, "fileDesc/titleStmt/title"), *parts])),
-        license=licence_named_in(" ".join(statements)),
+        license=license_named_in(" ".join(statements)),
         evidence="the TEI header's licence",
         authors=[_name(name) for name in header.iterfind(".//author/persName")],
         created=None if date is None else iso_date(date.get("when")),

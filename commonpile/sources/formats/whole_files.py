@@ -105,9 +105,9 @@ def _docx(content: bytes) -> Document:
 
 
 def _with_own_licence(text: str) -> Document:
-    from commonpile.sources.formats.licence_statements import own_licence
+    from commonpile.sources.formats.license_statements import own_license
 
-    license, statement = own_licence(text) or (None, None)
+    license, statement = own_license(text) or (None, None)
     return Document(None, text, license=license, evidence=statement and f"the text: {statement}")
 
 

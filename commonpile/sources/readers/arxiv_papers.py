@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from commonpile.documents import Document
+from commonpile.rights.policy import is_open
 from commonpile.sources.formats import arxiv_metadata
 from commonpile.sources.formats.archives import members, without_compression
 from commonpile.sources.formats.arxiv_metadata import Paper
@@ -15,7 +16,7 @@ from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.eprint import tex_sources
 from commonpile.sources.formats.latex import main_file, page_footers, read_latex
 from commonpile.sources.formats.latexml import read_latexml
-from commonpile.sources.formats.licence_statements import is_open, own_licence
+from commonpile.sources.formats.license_statements import own_license
 from commonpile.sources.formats.oai import live_records
 from commonpile.sources.formats.pdf import pdf_to_text
 from commonpile.sources.formats.plain_text import decode_text, read_bytes
@@ -107,7 +108,7 @@ def _read(kind: str, content: Any, title: str | None) -> tuple[str, list[str], s
 
 
 def _stated(text: str, margins: str, is_table_missing: bool) -> tuple[str | None, str]:
-    if found := own_licence(f"{margins}\n\n{text}"):
+    if found := own_license(f"{margins}\n\n{text}"):
         return found[0], f"the paper's own statement: {found[1]}"
     if is_table_missing:
         return None, "arXiv's metadata (OAI-PMH replies or the snapshot) is missing from the path"

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError
 from commonpile.recipe.settings import Location
+from commonpile.rights.policy import is_open
 from commonpile.sources.allow_lists import AllowList, lines_of
 from commonpile.sources.formats.license_marks import marks_of, restricted_links, stated
-from commonpile.sources.formats.openness import is_open
 from commonpile.sources.formats.page_files import PageReader, host_of
 from commonpile.sources.formats.web_page import article_of
 from commonpile.sources.reader import Dump, Record, RemoteFile

@@ -9,7 +9,7 @@ from commonpile.documents import Document
 from commonpile.sources.formats import doab_records
 from commonpile.sources.formats.archives import without_compression
 from commonpile.sources.formats.doab_records import Book
-from commonpile.sources.formats.licence_statements import own_licence
+from commonpile.sources.formats.license_statements import own_license
 from commonpile.sources.formats.oai import live_records
 from commonpile.sources.formats.pdf import is_pdf, read_pdf
 from commonpile.sources.formats.side_table import SideTable, joined_dumps
@@ -71,7 +71,7 @@ class Doab(Reader):
         document.authors = book.authors if book else [*filter(None, [pdf.author])]
         document.created = (book and book.issued) or (year and year[1])
         # The back matter also holds advertisements and other works' credits.
-        stated = own_licence(front) or own_licence(back)
+        stated = own_license(front) or own_license(back)
         listed = book and book.license
         document.license = (
             " AND ".join(dict.fromkeys(filter(None, [stated and stated[0], listed]))) or None

@@ -13,11 +13,11 @@ from commonpile.documents import Document
 from commonpile.errors import CommonpileError
 from commonpile.files.locations import local_copy
 from commonpile.recipe.settings import Location
+from commonpile.rights.policy import off_blue_oak
 from commonpile.sources.formats.delimited import rows_of
 from commonpile.sources.formats.github_events import Thread, Threads
 from commonpile.sources.formats.github_hours import gathered
 from commonpile.sources.formats.github_markdown import post_text
-from commonpile.sources.formats.openness import off_blue_oak
 from commonpile.sources.formats.table_rows import row_of, row_records
 from commonpile.sources.listings.days import Day
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError

@@ -11,13 +11,13 @@ from urllib.parse import quote
 
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError
+from commonpile.rights.policy import is_open
 from commonpile.sources.formats import wordpress
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.handles import without_addresses
 from commonpile.sources.formats.json_lines import json_object
 from commonpile.sources.formats.license_marks import marks_of, stated
-from commonpile.sources.formats.openness import is_open
 from commonpile.sources.formats.page_files import Page, PageReader, holds_pages
 from commonpile.sources.formats.web_page import article_of, having, titled, words_in
 from commonpile.sources.reader import Dump, Record, RemoteFile

@@ -14,8 +14,8 @@ from urllib.parse import quote
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError
 from commonpile.recipe.settings import Location
+from commonpile.rights.policy import is_open, off_blue_oak
 from commonpile.sources.formats.dates import iso_date
-from commonpile.sources.formats.openness import is_open, off_blue_oak
 from commonpile.sources.formats.table_rows import TABLE, row_of, row_records
 from commonpile.sources.formats.web_page import fragment_text
 from commonpile.sources.listings.hub_tables import hub_tables
