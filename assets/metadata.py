@@ -6,8 +6,8 @@ import dagster as dg
 import polars as pl
 
 from commonpile.assets.step import Step
-from commonpile.audit.examples import excerpt
-from commonpile.audit.snapshot import Snapshot, read_ledger
+from commonpile.audit.examples import duplicates_with_excerpts
+from commonpile.audit.snapshot import Snapshot
 from commonpile.corpus.filtering import counts_of
 from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
@@ -29,19 +29,6 @@ def _shown_as(name: str, value: object) -> object:
     return dg.MetadataValue.md(str(value)) if name.endswith("table") else value
 
 
-def _duplicates_excerpts(store: Store, manifest: Manifest) -> Json:
-    """Never of what was taken down, or holds a benchmark's items."""
-    if not manifest.asset.endswith("_dedup"):
-        return {}
-    sources, examples = store.content(manifest)["sources"], []
-    for example in manifest.summary.get("examples", ()):
-        filtered = store.get_json(sources[example["source"]])
-        place = read_ledger(store, filtered, pl.col("id") == example["id"]).drop_nulls("shard")
-        texts = get_table(store, filtered["shards"][place["shard"][0]], ["text"])["text"]
-        examples.append(example | {"text": excerpt(texts.gather(place["row"]))[0]})
-    return {"examples": examples}
-
-
 def _kept_licences(store: Store, manifest: Manifest) -> Json:
     snapshot = Snapshot(store, manifest)
     ledger = get_table(store, snapshot.filtered["ledger"], ["id", "license", "stage"])
@@ -50,6 +37,6 @@ def _kept_licences(store: Store, manifest: Manifest) -> Json:
 
 
 _BY_GROUP: dict[str, Callable[[Store, Manifest], Json]] = {
-    "dedup": _duplicates_excerpts,
+    "dedup": duplicates_with_excerpts,
     "corpus": _kept_licences,
 }

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import polars as pl
 
+from commonpile.audit.examples import assets_quoting
 from commonpile.audit.holdings import has_text, taken_down_rows
 from commonpile.audit.readers import Readers
 from commonpile.corpus.takedown_pass import remember_named
@@ -62,6 +63,7 @@ def take_down(
             "dumps": _dumps_holding(found),
         }
         if erase:
+            receipt["quoted_by"] = assets_quoting(store, documents)
             receipt["cannot_resume"] = readers.could_read(documents)
             receipt["objects_rewritten"] = purge(store, engine)
     return receipt

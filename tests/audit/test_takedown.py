@@ -6,6 +6,7 @@ import pytest
 
 from commonpile.assets.execution import execute
 from commonpile.assets.graph import steps_of
+from commonpile.audit.examples import duplicates_with_excerpts, with_excerpts
 from commonpile.engine.build import Build
 from commonpile.engine.local import LocalEngine
 from commonpile.errors import CommonpileError
@@ -134,6 +135,20 @@ def test_a_purge_leaves_the_text_nowhere_in_the_store(trained):
     trained("verify")
     assert trained.exported() == staying
     assert trained.json("explain", "wanted")[0]["seen_by"]
+
+
+def test_dagsters_log_quotes_nothing_taken_down_and_a_purge_names_where_it_did(site):
+    def quoted():
+        length, exact = map(site.store.manifest, ("blog/length", "exact_dedup"))
+        shown = [with_excerpts(site.store, length), duplicates_with_excerpts(site.store, exact)]
+        return {each["id"]: each["text"] for metadata in shown for each in metadata["examples"]}
+
+    assert quoted() == {"short": "Mail <EMAIL_ADDRESS> now.", "same": WANTED[:200]}
+    site("takedown", "--author", EMAIL)
+    site("takedown", "--id", "wanted")
+    assert quoted() == {"short": None, "same": None}
+    assert site.json("takedown", "--id", "short", "--purge")["quoted_by"] == ["blog/length"]
+    assert "wipe: exact_dedup" in site("takedown", "--id", "wanted", "--purge")
 
 
 def test_a_purged_copy_does_not_come_back_empty(site):
