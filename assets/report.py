@@ -16,7 +16,7 @@ from commonpile.store.store import Store
 def steps(recipe: Recipe) -> Iterator[Step]:
     scores = [step.asset for module in (benchmarks, safety) for step in module.steps(recipe)]
     corpora = [f"corpus/{source}" for source in recipe.sources]
-    private = [name for name, source in recipe.sources.items() if source.private]
+    private = recipe.private_sources
     yield Step(
         "report",
         "report",

@@ -8,15 +8,12 @@ import dagster as dg
 from commonpile.assets.step import Step
 from commonpile.assets.wiring import to_dagster
 from commonpile.errors import CommonpileError
-from commonpile.recipe.recipe import Recipe
 from commonpile.resources.workshop import Workshop
 
 INTERRUPTED = "The run was interrupted. Run again to resume: finished shards are kept."
 
 
-def materialize(
-    recipe: Recipe, steps: Sequence[Step], workshop: Workshop, tags: Mapping[str, str]
-) -> None:
+def materialize(steps: Sequence[Step], workshop: Workshop, tags: Mapping[str, str]) -> None:
     """The run is recorded in the instance at DAGSTER_HOME, if that is set."""
     instance = (
         dg.DagsterInstance.get()
@@ -25,7 +22,7 @@ def materialize(
     )
     with instance:
         result = dg.materialize(
-            [to_dagster(step, recipe) for step in steps],
+            [to_dagster(step) for step in steps],
             instance=instance,
             resources={"workshop": workshop},
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},

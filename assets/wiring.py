@@ -12,6 +12,7 @@ from commonpile.assets.metadata import metadata_of
 from commonpile.assets.step import Step
 from commonpile.digests import digest
 from commonpile.engine.build import Build
+from commonpile.engine.progress import announce
 from commonpile.errors import CommonpileError
 from commonpile.files.locations import as_json
 from commonpile.recipe.recipe import Recipe
@@ -26,7 +27,9 @@ def asset_key(asset: str) -> dg.AssetKey:
     return dg.AssetKey(asset.split("/"))
 
 
-def to_dagster(step: Step, recipe: Recipe) -> dg.AssetsDefinition:
+def to_dagster(step: Step, recipe: Recipe | None = None) -> dg.AssetsDefinition:
+    """With `recipe`, the step records it in the store, as `commonpile run` does for itself."""
+
     @dg.multi_asset(
         name=re.sub(r"\W", "_", step.asset.replace("/", "__").replace("-", "___")),
         specs=list(_specs(step)),
@@ -47,7 +50,9 @@ def to_dagster(step: Step, recipe: Recipe) -> dg.AssetsDefinition:
     ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         build = workshop.build(context.run.tags)
         try:
-            workshop.begin(recipe, step.asset)
+            if recipe:
+                workshop.record(recipe)
+            announce(step.asset)
             outcomes = _outcomes(step, build, json.loads(context.run.tags.get(SETTLED_TAG, "{}")))
         except (CommonpileError, OSError) as error:
             from commonpile.files.failures import TransientError  # slow to import

@@ -74,7 +74,7 @@ def run_filters(
 
 
 def _snapshots(store: str | Path | None, source: str | None) -> list[Snapshot]:
-    opened = Store.open(store or os.environ.get(STORE_VARIABLE, DEFAULT_STORE), create=False)
+    opened = Store.open(store or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE, create=False)
     built = {snapshot.source: snapshot for snapshot in snapshots(opened, complete=True)}
     if source is not None and source not in built:
         raise CommonpileError(f"The store has no source '{source}'. {suggest(source, built)}")

@@ -17,15 +17,32 @@ from commonpile.recipe.loading import load_recipe
 from commonpile.resources.workshop import workshop_for
 from commonpile.sensors.pace import Pace
 
+
+def _workers() -> int | None:
+    given = os.environ.get(WORKERS_VARIABLE) or "0"
+    if not given.strip().isdecimal():
+        raise CommonpileError(f"{WORKERS_VARIABLE} must be a whole number, such as 8.")
+    return int(given) or None
+
+
+def _steps_overlap() -> bool:
+    given = os.environ.get(EXECUTOR_VARIABLE) or "in_process"
+    if given not in ("in_process", "multiprocess"):
+        raise CommonpileError(
+            f"{EXECUTOR_VARIABLE} is '{given}'. Choose multiprocess, or unset it."
+        )
+    return given == "multiprocess"
+
+
 try:
     defs = definitions_of(
         load_recipe(os.environ.get(RECIPE_VARIABLE) or "demo"),
         workshop_for(
             store=os.environ.get(STORE_VARIABLE) or DEFAULT_STORE,
-            workers=int(os.environ.get(WORKERS_VARIABLE) or 0) or None,
+            workers=_workers(),
         ),
         Pace.from_environment(),
-        overlap=os.environ.get(EXECUTOR_VARIABLE) == "multiprocess",
+        overlap=_steps_overlap(),
     )
 except CommonpileError as error:
     # Dagster's commands print this kind without a traceback, and its UI shows it like any other.

@@ -10,7 +10,6 @@ from commonpile.audit.catalog import record_recipe
 from commonpile.engine.build import Build
 from commonpile.engine.engine import Engine
 from commonpile.engine.opening import open_engine
-from commonpile.engine.progress import announce
 from commonpile.recipe.recipe import Recipe
 from commonpile.store.leases import lease
 from commonpile.store.store import Store
@@ -37,11 +36,10 @@ class Workshop(dg.ConfigurableResource):
     def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
         self._held.close()
 
-    def begin(self, recipe: Recipe, asset: str) -> None:
+    def record(self, recipe: Recipe) -> None:
         if not self._recorded:
             record_recipe(self._store, recipe)
             self._recorded = True
-        announce(asset)
 
     def build(self, run_tags: Mapping[str, str]) -> Build:
         return Build(

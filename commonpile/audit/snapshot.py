@@ -12,6 +12,7 @@ from commonpile.corpus.kept import Corpus
 from commonpile.corpus.verdicts import verdicts_in
 from commonpile.errors import CommonpileError
 from commonpile.rights.takedowns import NAMING_COLUMNS, Register, Removals
+from commonpile.store.lineage import ancestors
 from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
@@ -42,6 +43,12 @@ class Snapshot:
     def filtered(self) -> Json:
         """The content of `<source>/filtered`."""
         return self.store.get_json(self.passes["sources"][self.source])
+
+    @cached_property
+    def gate_options(self) -> Json:
+        """Of the licence gate that admitted these documents, since the recipe may have changed."""
+        filtered = ancestors(self.store, self.manifest)[f"{self.source}/filtered"]
+        return dict(filtered.settings)[LICENSED]["options"]
 
     def ledger(self, rows: pl.Expr | None = None) -> pl.DataFrame:
         """A row for each record read, with the verdict of whichever stage or pass dropped it."""

@@ -1,6 +1,5 @@
 """commonpile explain"""
 
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from commonpile.cli.options import JsonOption, RecipeOption, StoreOption, existing_store
+from commonpile.cli.output import print_result
 from commonpile.environment import DEFAULT_STORE
 from commonpile.errors import CommonpileError
 
@@ -36,16 +36,8 @@ def explain(
         raise CommonpileError("Give an id or a URL, or else --text with a passage.")
     if len(matches) > limit:
         print(f"More than {limit} documents match. Raise --limit to see all.", file=sys.stderr)
-    if as_json:
-        print(json.dumps(matches[:limit], indent=2))
-    else:
-        shown = ("\n".join(map(printable, _lines(match))) for match in matches[:limit])
-        print("\n\n".join(shown) or "No document matches.")
-
-
-def printable(line: str) -> str:
-    """A document's fields must not drive the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
+    lines = [line for match in matches[:limit] for line in ("", *_lines(match))]
+    print_result(matches[:limit], lines[1:] or ["No document matches."], as_json)
 
 
 def _lines(match: dict[str, Any]) -> Iterator[str]:

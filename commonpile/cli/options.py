@@ -4,12 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from commonpile.environment import DEFAULT_STORE, RECIPE_VARIABLE, STORE_VARIABLE, WORKERS_VARIABLE
+from commonpile.environment import RECIPE_VARIABLE, STORE_VARIABLE, WORKERS_VARIABLE
+from commonpile.errors import CommonpileError
 
 if TYPE_CHECKING:
     from commonpile.recipe.recipe import Recipe
     from commonpile.store.store import Store
 
+RecipeArgument = Annotated[
+    str | None, typer.Argument(metavar="[RECIPE]", help="A TOML file, or a preset's name.")
+]
 RecipeOption = Annotated[
     str | None,
     typer.Option("--recipe", envvar=RECIPE_VARIABLE, help="A TOML file, or a preset's name."),
@@ -24,7 +28,7 @@ WorkersOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def existing_store(root: str = DEFAULT_STORE) -> "Store":
+def existing_store(root: str) -> "Store":
     from commonpile.store.store import Store
 
     return Store.open(root, create=False)
@@ -35,3 +39,11 @@ def recipe_or_empty(recipe: str | None) -> "Recipe":
     from commonpile.recipe.recipe import Recipe
 
     return load_recipe(recipe) if recipe else Recipe()
+
+
+def required_recipe(recipe: str | None, command: str) -> "Recipe":
+    if not recipe:
+        raise CommonpileError(
+            f"Name a recipe: a TOML file or a preset, as in `commonpile {command} demo`."
+        )
+    return recipe_or_empty(recipe)

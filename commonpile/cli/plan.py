@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from commonpile.cli.options import JsonOption, RecipeOption, StoreOption, existing_store
+from commonpile.cli.options import (
+    JsonOption,
+    RecipeArgument,
+    RecipeOption,
+    StoreOption,
+    existing_store,
+    required_recipe,
+)
 from commonpile.environment import DEFAULT_STORE
 from commonpile.errors import CommonpileError
 
@@ -16,9 +23,7 @@ if TYPE_CHECKING:
 
 
 def plan(
-    named: Annotated[
-        str | None, typer.Argument(metavar="[RECIPE]", help="A TOML file, or a preset's name.")
-    ] = None,
+    named: RecipeArgument = None,
     seconds: Annotated[
         float, typer.Option(min=0.1, help="The longest to wait for one source's sample.")
     ] = 20,
@@ -29,13 +34,8 @@ def plan(
     """Say what would run, what each filter would drop, and what training would cost."""
     from commonpile.planning.plan import make_plan
     from commonpile.planning.printing import print_plan
-    from commonpile.recipe.loading import load_recipe
 
-    if not (chosen := named or recipe):
-        raise CommonpileError(
-            "Name a recipe: a TOML file or a preset, as in `commonpile plan demo`."
-        )
-    settings, opened = load_recipe(chosen), None
+    settings, opened = required_recipe(named or recipe, "plan"), None
     try:
         opened = existing_store(store)
     except CommonpileError as error:
@@ -59,9 +59,8 @@ def _stale_assets(recipe: "Recipe", store: "Store | None") -> list[str]:
     forced, observed = set(), {}
     for step in steps:
         if step.asset in remote:
-            if (built := store.manifest(step.asset)) and before.get(step.asset) == remote[
-                step.asset
-            ]:
+            is_same_place = before.get(step.asset) == remote[step.asset]
+            if is_same_place and (built := store.manifest(step.asset)):
                 observed[step.asset] = built.observed
             else:
                 forced.add(step.asset)

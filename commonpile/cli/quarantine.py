@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from commonpile.cli.options import JsonOption, RecipeOption, StoreOption, existing_store
+from commonpile.cli.output import printable
 from commonpile.environment import DEFAULT_STORE
 from commonpile.errors import CommonpileError, suggest
 
@@ -33,5 +34,6 @@ def quarantine(
         print(json.dumps(records, indent=2))
         return
     for record in records:
-        print("{source}\t{file}:{position}\t{reason}".format_map(record))
+        fields = (record["source"], "{file}:{position}".format_map(record), str(record["reason"]))
+        print(*map(printable, fields), sep="\t")
     typer.echo(f"{len(records):,} records are quarantined.", err=True)

@@ -1,13 +1,11 @@
 """commonpile release"""
 
-import json
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Annotated, Any
 
 import typer
 
-from commonpile.cli.explain import printable
 from commonpile.cli.options import (
     JsonOption,
     RecipeOption,
@@ -16,6 +14,7 @@ from commonpile.cli.options import (
     existing_store,
     recipe_or_empty,
 )
+from commonpile.cli.output import print_result
 from commonpile.environment import DEFAULT_STORE
 from commonpile.errors import CommonpileError
 
@@ -45,15 +44,13 @@ def release(
     from commonpile.release.record import Release
     from commonpile.store.leases import lease
 
-    cuts = tokens is not None or unredacted
-    if list_all == (name is not None) or sum(map(_given, (cuts, since, publish, checkout))) > (
-        not list_all
-    ):
+    actions = [tokens is not None or unredacted, since is not None, publish is not None, checkout]
+    if list_all == (name is not None) or sum(actions) + list_all > 1:
         raise CommonpileError(
             "Give a NAME to cut a release, a NAME with one of --compare, --publish and --checkout, "
             "or --list alone."
         )
-    opened, private = existing_store(store), cutting.private_sources(recipe_or_empty(recipe))
+    opened, private = existing_store(store), recipe_or_empty(recipe).private_sources
     result: Any
     with closing(LocalEngine(workers)) as engine, lease(opened):
         if name is None:
@@ -77,11 +74,7 @@ def release(
             cut.check_out(opened)
             result = cut.summary(opened)
             lines = [_summary_line(result)]
-    print(json.dumps(result, indent=2) if as_json else "\n".join(map(printable, lines)))
-
-
-def _given(option: object) -> bool:
-    return option is not None and option is not False
+    print_result(result, lines, as_json)
 
 
 def _summary_line(summary: dict[str, Any]) -> str:

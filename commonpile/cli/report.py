@@ -21,8 +21,8 @@ def report(
 
     if out.is_dir():
         raise CommonpileError(f"{out} is a folder. Name a file, such as {out / 'report.html'}.")
-    sources = recipe_or_empty(recipe).sources
+    private = recipe_or_empty(recipe).private_sources
     is_empty_folder = Path(store).is_dir() and not any(Path(store).iterdir())
     opened = Store.open(store, create=is_empty_folder)
-    write_report(opened, out, [name for name in sources if sources[name].private])
+    write_report(opened, out, private)
     print(out)

@@ -6,10 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from commonpile.cli.options import RecipeOption, StoreOption, WorkersOption
+from commonpile.cli.options import (
+    RecipeArgument,
+    RecipeOption,
+    StoreOption,
+    WorkersOption,
+    required_recipe,
+)
 from commonpile.cli.status import print_status
 from commonpile.environment import DEFAULT_STORE
-from commonpile.errors import CommonpileError
 
 if TYPE_CHECKING:
     from commonpile.assets.step import Step
@@ -17,9 +22,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    named: Annotated[
-        str | None, typer.Argument(metavar="[RECIPE]", help="A TOML file, or a preset's name.")
-    ] = None,
+    named: RecipeArgument = None,
     until: Annotated[
         Literal["corpus", "tokens", "mixture", "model"] | None,
         typer.Option(help="Stop once this is built."),
@@ -37,15 +40,10 @@ def run(
     """Build whatever is missing or stale, through Dagster."""
     from commonpile.assets.graph import stale_steps, steps_of, steps_until
     from commonpile.audit.catalog import record_recipe
-    from commonpile.recipe.loading import load_recipe
     from commonpile.sources.disk_space import require_room_for_run
     from commonpile.store.store import Store
 
-    if not (chosen := named or recipe):
-        raise CommonpileError(
-            "Name a recipe: a TOML file or a preset, as in `commonpile run demo`."
-        )
-    settings = load_recipe(chosen)
+    settings = required_recipe(named or recipe, "run")
     steps = steps_until(steps_of(settings), until)
     opened = Store.open(store)
     record_recipe(opened, settings)
@@ -57,11 +55,11 @@ def run(
 
         flags = {APPROVE_TAG: approve, RETRAIN_TOKENIZER_TAG: retrain_tokenizer}
         tags = {tag: "true" for tag, is_set in flags.items() if is_set}
-        materialize(settings, stale, workshop_for(store, workers), tags)
+        materialize(stale, workshop_for(store, workers), tags)
     else:
         print("Nothing to do: everything is up to date.", file=sys.stderr)
     print_status(opened)
-    _report_checks(steps, opened)
+    _print_warnings(steps, opened)
     print(f"Store: {opened.backend}")
     if any(step.asset == "model" for step in steps):
         print(f"Model and tokenizer: {opened.local_folder('model')}")
@@ -69,12 +67,10 @@ def run(
         print(f"Report: {opened.local_folder('report') / 'index.html'}")
 
 
-def _report_checks(steps: Sequence["Step"], store: "Store") -> None:
-    """Dagster checked only what this run built, and a failure stands until it is mended."""
+def _print_warnings(steps: Sequence["Step"], store: "Store") -> None:
+    """Of earlier runs' steps too. A blocking check that fails has already ended the run."""
     for step in steps:
         for check in step.checks:
             manifest = store.manifest(step.asset)
             if manifest and (failure := check.failure(manifest.summary)):
-                if check.blocking:
-                    raise CommonpileError(f"{step.asset}: {failure}")
                 print(f"warning: {step.asset}: {failure}")

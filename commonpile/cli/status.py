@@ -4,6 +4,7 @@ import json
 from typing import TYPE_CHECKING
 
 from commonpile.cli.options import JsonOption, RecipeOption, StoreOption, existing_store
+from commonpile.cli.output import printable
 from commonpile.environment import DEFAULT_STORE
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def print_status(store: "Store") -> None:
     Console(markup=False, highlight=False).print(table)
     for name in source_names(store):
         for remark in _remarks(store, name, state["sources"].get(name)):
-            print(f"{name}: {remark}")
+            print(printable(f"{name}: {remark}"))
     if (mixture := own_manifest(store, "mixture")) and "warning" in mixture.summary:
         print(mixture.summary["warning"])
     evaluation = own_manifest(store, "evaluation")

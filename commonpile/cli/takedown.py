@@ -1,6 +1,5 @@
 """commonpile takedown"""
 
-import json
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict
@@ -8,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from commonpile.cli.explain import printable
 from commonpile.cli.options import JsonOption, RecipeOption, StoreOption, existing_store
+from commonpile.cli.output import print_result
 from commonpile.environment import DEFAULT_STORE
 from commonpile.errors import CommonpileError
 
@@ -49,7 +48,7 @@ def takedown(
         with closing(LocalEngine()) as engine:
             result = takedowns.take_down(opened, engine, *named[0], note, erase=purge)
         lines = list(_receipt_lines(result))
-    print(json.dumps(result, indent=2) if as_json else "\n".join(map(printable, lines)))
+    print_result(result, lines, as_json)
 
 
 def _entry_line(entry: dict[str, str]) -> str:
@@ -72,6 +71,8 @@ def _receipt_lines(receipt: dict[str, Any]) -> Iterator[str]:
     if receipt["checkpoints"]:
         yield receipt["weights"]
     yield f"Dumps that still hold them: {', '.join(receipt['dumps']) or 'none'}"
+    if quoting := ", ".join(receipt.get("quoted_by", ())):
+        yield f"Dagster's event log may quote them. Delete the runs of, and wipe: {quoting}"
     if "cannot_resume" in receipt:
         yield f"The text is erased from {receipt['objects_rewritten']:,} objects of the store."
         yield f"Runs that can no longer resume: {', '.join(receipt['cannot_resume']) or 'none'}"

@@ -14,6 +14,7 @@ from commonpile.cli.options import (
     existing_store,
     recipe_or_empty,
 )
+from commonpile.cli.output import printable
 from commonpile.environment import DEFAULT_STORE
 
 
@@ -45,6 +46,5 @@ def unlisted(
         # Each line is an entry of an allow-list, ready to be pasted once it has been reviewed.
         for name, documents, size, hours, licenses, example in ranking.iter_rows():
             volume = f"{hours:,} hours" if hours else f"{size:,} bytes"
-            print(
-                f"{name}  # {volume} in {documents:,} documents; {', '.join(licenses)}; {example}"
-            )
+            remark = f"{volume} in {documents:,} documents; {', '.join(licenses)}; {example}"
+            print(printable(f"{name}  # {remark}"))

@@ -40,6 +40,10 @@ def verify(
 
 def gc(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, but do not delete.")] = False,
+    retired: Annotated[
+        bool,
+        typer.Option("--retired", help="First forget the assets that the last run's recipe lacks."),
+    ] = False,
     recipe: RecipeOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
@@ -49,5 +53,14 @@ def gc(
 
     opened = existing_store(store)
     with lease(opened, exclusive=True):
+        if retired:
+            from commonpile.assets.retired import forget_assets, retired_assets
+
+            assets = retired_assets(opened)
+            if not dry_run:
+                forget_assets(opened, assets)
+            print(f"{'Would forget' if dry_run else 'Forgot'}: {', '.join(assets) or 'nothing'}.")
         objects, size = collect_garbage(opened, dry_run=dry_run)
-    print(f"{'Would delete' if dry_run else 'Deleted'} {objects:,} objects, {size / 1e6:,.1f} MB.")
+    more = ", and what only those assets hold" if retired and dry_run and assets else ""
+    amount = f"{objects:,} objects, {size / 1e6:,.1f} MB{more}"
+    print(f"{'Would delete' if dry_run else 'Deleted'} {amount}.")

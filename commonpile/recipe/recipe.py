@@ -49,6 +49,10 @@ class Recipe(Settings):
         return self._folder
 
     @property
+    def private_sources(self) -> list[str]:
+        return [name for name, source in self.sources.items() if source.private]
+
+    @property
     def dedup_order(self) -> list[str]:
         """Private sources rank last, so that no public copy loses to one that is never released."""
         return sorted(self.sources, key=lambda name: self.sources[name].private)

@@ -6,10 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from commonpile.audit.catalog import own_manifest, recorded_recipe
 from commonpile.audit.holdings import taken_down_rows
 from commonpile.audit.snapshot import Snapshot, has_several_tiers, snapshots
-from commonpile.corpus.chain import LICENSED
 from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
-from commonpile.recipe.recipe import Recipe
 from commonpile.release import mixed
 from commonpile.release.descriptions import describe
 from commonpile.release.public_recipe import public_recipe
@@ -35,7 +33,7 @@ def cut_release(
     """The caller holds a lease. The record is written last, so a release is whole or absent."""
     require_new_name(store, name)
     recipe = recorded_recipe(store)
-    private = private_sources(recipe) | set(also_private)
+    private = {*recipe.private_sources, *also_private}
     public = [each for each in snapshots(store, complete=True) if each.source not in private]
     _require_distinct_sets([snapshot.source for snapshot in public])
     built = {
@@ -73,10 +71,6 @@ def cut_release(
     return release
 
 
-def private_sources(recipe: Recipe) -> set[str]:
-    return {name for name, settings in recipe.sources.items() if settings.private}
-
-
 def _add_documents(writer: SetWriter, public: Sequence[Snapshot], mixture: Json) -> None:
     store, release = writer.store, writer.release
     tokens, quotas = {}, {}
@@ -108,9 +102,7 @@ def _add_documents(writer: SetWriter, public: Sequence[Snapshot], mixture: Json)
 
 
 def _only_by_allow(release: Release, snapshot: Snapshot) -> Iterator[str]:
-    """By the gate that admitted the documents, since the recipe may have changed."""
-    filtered = ancestors(snapshot.store, snapshot.manifest)[f"{snapshot.source}/filtered"]
-    gate = Gate(allow=dict(filtered.settings)[LICENSED]["options"]["allow"])
+    gate = Gate(allow=snapshot.gate_options["allow"])
     return filter(
         gate.only_by_allow, release.index(snapshot.store, snapshot.source)["license"].unique()
     )

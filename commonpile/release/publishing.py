@@ -7,7 +7,6 @@ from commonpile.audit.catalog import recorded_recipe
 from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.files.hosts import hub_endpoint
-from commonpile.release.cutting import private_sources
 from commonpile.release.record import Release
 from commonpile.rights.takedowns import Register
 from commonpile.store.store import DamagedStoreError, Store, checksum_in
@@ -59,7 +58,7 @@ def publish(
 def _require_publishable(
     store: Store, engine: Engine, release: Release, also_private: Collection[str]
 ) -> None:
-    private = private_sources(recorded_recipe(store)) | set(also_private)
+    private = {*recorded_recipe(store).private_sources, *also_private}
     if now_private := sorted(private & release.indexes.keys()):
         raise CommonpileError(
             f"Release {release.name} holds {', '.join(now_private)}, which the recipe now marks "

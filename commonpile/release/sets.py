@@ -17,7 +17,6 @@ from commonpile.export.records import FLAT_SCHEMA, by_tier, dolma_records, gzipp
 from commonpile.filters.pii import Pii
 from commonpile.release.record import Kind, Part, Release, path_of
 from commonpile.rights.origin import Origin
-from commonpile.store.lineage import ancestors
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table, put_table
 from commonpile.text.hashing import digests
@@ -60,12 +59,6 @@ def _blanked_places(snapshot: Snapshot) -> pl.DataFrame:
     return pl.DataFrame(places, {"shard": pl.UInt32, "row": pl.UInt32}, orient="row")
 
 
-def _origin_of(snapshot: Snapshot) -> Origin | None:
-    filtered = ancestors(snapshot.store, snapshot.manifest)[f"{snapshot.source}/filtered"]
-    origin = dict(filtered.settings)[LICENSED]["options"]["origin"]
-    return origin and Origin(**origin)
-
-
 @dataclass(frozen=True)
 class SetWriter:
     store: Store
@@ -77,8 +70,8 @@ class SetWriter:
         source, kept = snapshot.source, rows.drop_nulls("split")
         places = rows.select("id", "shard", "row", "license", "evidence", "tier", "split")
         raw = self._batches(source, snapshot.filtered["raw_shards"], places)
-        if origin := _origin_of(snapshot):  # or read back, tiered text would pass for tier 1
-            recorded = origin.recorded(pl.col("metadata"), pl.col("tier"))
+        if origin := snapshot.gate_options["origin"]:  # or read back, it would pass for tier 1
+            recorded = Origin(**origin).recorded(pl.col("metadata"), pl.col("tier"))
             raw = (batch.with_columns(metadata=recorded) for batch in raw)
         places = kept.select("id", "shard", "row", "split", "copies")
         filtered = self._batches(source, snapshot.filtered["shards"], places)

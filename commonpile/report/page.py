@@ -33,7 +33,7 @@ TEMPLATES = Path(__file__).parent / "templates"
 def write_report(store: Store, path: Path, also_private: Collection[str] = ()) -> list[str]:
     """Returns the titles of the sections that have something to show."""
     recipe = recorded_recipe(store)
-    private = {*also_private, *(name for name, source in recipe.sources.items() if source.private)}
+    private = {*also_private, *recipe.private_sources}
     sources = {source.name: source for source in built_sources(store, private)}
     built = _built_after_the_corpus(store, recipe)
     counts, panels = [], {}

@@ -5,6 +5,7 @@ from commonpile.errors import CommonpileError
 from commonpile.sources.shard_writer import ShardWriter
 from commonpile.training import runs
 from tests.audit.pages import blog
+from tests.pipeline import prose
 
 
 def flip(path, at=None):
@@ -92,6 +93,31 @@ def test_a_damaged_release_is_mended_from_its_folder(site):
     with pytest.raises(CommonpileError):
         site("verify")
     site("verify")
+
+
+def test_gc_frees_a_source_that_has_left_the_recipe_only_when_asked(trained, work):
+    sources = {name: each for name, each in trained.table()["sources"].items() if name != "secrets"}
+    without = {"sources": sources, "mixture": {"weights": {"blog": 1}}}
+    text = f"ledger {prose(('a', 0))}"
+    trained.run(None, **without)
+    work.clear()
+    trained("gc")
+    assert "secrets/documents" in trained("gc", "--retired", "--dry-run")
+    assert trained.holding(text)
+
+    assert "tokens/secrets" in trained("gc", "--retired")
+    assert not trained.holding(text)
+    trained("verify")
+    assert trained.run(None, **without) == {} and work == []
+    assert trained.json("explain", "secrets:a0")[0]["seen_by"]
+
+
+def test_a_recipe_that_built_nothing_retires_nothing(site):
+    with pytest.raises(CommonpileError):
+        site.run(sources={"other": {"path": str(site.folder / "absent")}}, mixture={})
+    with pytest.raises(CommonpileError, match="has not been built"):
+        site("gc", "--retired")
+    assert site.run() == {}
 
 
 def test_gc_spares_releases_and_models_and_leaves_nothing_to_compute(trained, work):
