@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from commonpile.filters.boilerplate import Boilerplate
@@ -18,20 +19,28 @@ from commonpile.filters.c4 import C4
 from commonpile.filters.code import Code
 from commonpile.filters.gopher import Gopher
 from commonpile.filters.length import Length
-from commonpile.filters.pii import DETECTORS, Pii, redact
-from commonpile.filters.redaction.detector import find_candidates
+from commonpile.filters.pii import ALL_KINDS, Kind, Pii, find_addresses, redact
 from commonpile.filters.reflow import Reflow
-from commonpile.filters.spans import cut
+from commonpile.filters.spans import Spans, cut
 from commonpile.sources.rows import DOCUMENT_SCHEMA
 from commonpile.text.utf8 import Utf8
 
 BATCH_BYTES = 4_000_000
 RUNS = 3
+PLAIN_PATTERNS = (
+    r"[^\s@]{1,40}@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}",
+    r"\(?[0-9]{3}\)?[-. ][0-9]{3}[-. ][0-9]{4}",
+    r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}",
+)
+_DIGITS = r"\+?\(?[0-9](?:[-. ()/]{0,2}[0-9]){6,14}"
 # Wider than the filter's own patterns, so that what it misses shows.
 LOOKALIKES = {
-    "email": r"[^\s@]{1,40}@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}",
-    "phone": r"\(?[0-9]{3}\)?[-. ][0-9]{3}[-. ][0-9]{4}",
-    "ip": r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}",
+    "email": PLAIN_PATTERNS[0] + r"|(?i)\S+ ?[\[({<_ -]at[\])}>_ -] ?[\w-]+(?:\.| dot )"
+    r"(?:[\w-]+(?:\.| dot ))*(?:com|org|net|edu|gov|de|uk|fr|jp)\b",
+    "phone": r"(?i-u:\b(?:tel\b|phone|telef|telep|fax|mobile?\b|voice|dial\b|hotline))"
+    rf"[^0-9]{{0,40}}{_DIGITS}|(?:^|\s)\+[1-9][0-9]{{0,2}}[-. (]{_DIGITS}|{PLAIN_PATTERNS[1]}"
+    r"|\([0-9]{2,5}\) ?[0-9]{3,4}[- ][0-9]{3,4}",
+    "ip": r"[0-9]+(?:\.[0-9]+){3,}|(?i-u:\b[23f][0-9a-f]{3}(?::[0-9a-f]{0,4}){2,7})",
 }
 FILTERS = {
     "length": Length(),
@@ -63,7 +72,7 @@ def best_seconds(work: Callable[[pl.DataFrame], object], batches: list[pl.DataFr
 def replace_lookalikes(batch: pl.DataFrame) -> pl.Series:
     """The usual way to redact: one regex for each kind, with no look at the context."""
     texts = batch["text"]
-    for pattern in LOOKALIKES.values():
+    for pattern in PLAIN_PATTERNS:
         texts = texts.str.replace_all(pattern, "")
     return texts
 
@@ -78,25 +87,27 @@ def print_speeds(documents: pl.DataFrame, size: int) -> None:
         print(f"{name:14}{size / 1e6 / seconds:7.0f}{baseline / seconds:7.2f}x")
 
 
-def replaced(texts: pl.Series, kind: str) -> pl.DataFrame:
+def replaced(texts: pl.Series, kind: Kind) -> pl.DataFrame:
     flat = Utf8.of(texts)
-    found = find_candidates(flat, DETECTORS[kind])
-    spans, _ = found.spans.take(found.accepted).merged()
+    return in_context(flat, find_addresses(flat, np.arange(len(texts)), [kind])[0])
+
+
+def in_context(flat: Utf8, spans: Spans) -> pl.DataFrame:
     return pl.DataFrame({"match": cut(flat, spans), "context": cut(flat, spans.widened(flat, 30))})
 
 
 def left(redacted: pl.Series, kind: str) -> pl.DataFrame:
     pattern = LOOKALIKES[kind]
-    holders = redacted.filter(redacted.str.contains(pattern))
-    contexts = holders.str.extract_all(f".{{0,30}}?{pattern}.{{0,8}}").explode(empty_as_null=False)
-    return pl.DataFrame({"match": contexts.str.extract(pattern, 0), "context": contexts})
+    flat = Utf8.of(redacted.str.replace_all("\0", " ").str.replace_all(pattern, "\0${0}\0"))
+    marks = np.flatnonzero(flat.data == 0)
+    return in_context(flat, Spans(marks[0::2] + 1, marks[1::2].copy()))
 
 
 def findings(texts: pl.Series) -> pl.DataFrame:
     redacted = redact(texts)
     found = [
         rows.with_columns(kind=pl.lit(kind), verdict=pl.lit(verdict))
-        for kind in DETECTORS
+        for kind in ALL_KINDS
         for verdict, rows in (("replaced", replaced(texts, kind)), ("left", left(redacted, kind)))
     ]
     distinct = pl.concat(found).group_by("kind", "verdict", "match", maintain_order=True)

@@ -21,7 +21,7 @@ _NO_ADDRESS = "id "
 
 
 def public_ids(ids: pl.Series) -> pl.Series:
-    """`mail/one@example.com` becomes `mail/<EMAIL_ADDRESS>~<digest>`. Other ids, and nulls, stay."""
+    """`mail/one@example.com` becomes `mail/<EMAIL_ADDRESS>~<digest>`. Other ids stay."""
     rows = ids.str.contains(_MAY_HOLD_ADDRESS).arg_true()
     if rows.is_empty():
         return ids

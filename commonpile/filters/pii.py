@@ -1,7 +1,7 @@
 """Replaces e-mail addresses, phone numbers and IP addresses, in the text and beside it."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -17,33 +17,38 @@ from commonpile.text.utf8 import Utf8
 Kind = Literal["email", "phone", "ip"]
 DETECTORS = {"email": email.DETECTORS, "phone": phone.DETECTORS, "ip": ip.DETECTORS}
 ALL_KINDS: tuple[Kind, ...] = ("email", "phone", "ip")
+_DATE = r"^[0-9]{4}(?:-[0-9]{2}){0,2}(?:[T ][0-9:.+Z-]+)?$"
 
 
 class Pii(Filter):
+    version: ClassVar[int] = 2
+
     kinds: tuple[Kind, ...] = Field(ALL_KINDS, min_length=1)
 
     def apply(self, batch: pl.DataFrame) -> Outcome:
         """The value counts replacements in all columns."""
-        author_counts = batch["authors"].list.len().fill_null(0).to_numpy()
         authors = batch["authors"].explode(empty_as_null=False, keep_nulls=False)
-        columns = [batch["text"], batch["url"], batch["evidence"], authors, batch["metadata"]]
+        searched = [batch["text"], batch["url"], batch["evidence"], mask_escapes(batch["metadata"])]
+        if "created" in batch.columns:  # a ledger has none
+            searched.append(_not_dates(batch["created"]))
+        searched.append(authors)
         documents = np.arange(batch.height)
-        owners = np.concatenate([*[documents] * 3, documents.repeat(author_counts), documents])
+        author_counts = batch["authors"].list.len().fill_null(0).to_numpy()
+        owners = np.append(np.tile(documents, len(searched) - 1), documents.repeat(author_counts))
 
         # One search of all columns, since each search has a fixed cost.
-        flat = Utf8.of(pl.concat([*columns[:-1], mask_escapes(batch["metadata"])]))
-        found = _candidates(flat, self.kinds)
-        spans, placeholders = _chosen(found, _with_repeats(found, flat, owners, batch.height))
+        flat = Utf8.of(pl.concat(searched))
+        spans, placeholders = find_addresses(flat, owners, self.kinds)
 
         changes, first = {"text": batch["text"]}, 0
-        for column in columns:
-            offsets = flat.offsets[first : first + len(column) + 1]
+        for column in searched:
+            part = Utf8(flat.data, flat.offsets[first : first + len(column) + 1])
             first += len(column)
-            own = slice(*np.searchsorted(spans.starts, offsets[[0, -1]]))
+            own = slice(*np.searchsorted(spans.starts, part.offsets[[0, -1]]).tolist())
             if own.start < own.stop:
                 replace = _replace_in_json if column.name == "metadata" else _replace
-                part = Utf8(flat.data, offsets)
-                changes[column.name] = replace(column, part, spans.take(own), placeholders[own])
+                whole = authors if column is authors else batch[column.name]
+                changes[column.name] = replace(whole, part, spans.take(own), placeholders[own])
         if "authors" in changes:
             changes["authors"] = _regrouped(changes["authors"], batch["authors"])
         counts = np.bincount(owners[spans.rows(flat)], minlength=batch.height)
@@ -53,42 +58,57 @@ class Pii(Filter):
 def redact(texts: pl.Series, kinds: Iterable[Kind] = ALL_KINDS) -> pl.Series:
     """The texts with placeholders for what the filter would replace. Nulls stay."""
     flat = Utf8.of(texts)
-    found = _candidates(flat, kinds)
-    return _replace(texts, flat, *_chosen(found, found.accepted)) if found.accepted.any() else texts
+    spans, placeholders = find_addresses(flat, np.arange(len(texts)), kinds)
+    return _replace(texts, flat, spans, placeholders) if len(placeholders) else texts
 
 
-def _candidates(flat: Utf8, kinds: Iterable[Kind]) -> Candidates:
-    detectors = [detector for kind in kinds for detector in DETECTORS[kind]]
-    return find_candidates(flat, detectors)
+def _not_dates(created: pl.Series) -> pl.Series:
+    """A date that no reader understood is kept as it was written, and may be anything."""
+    return created.set(created.str.contains(_DATE).fill_null(False), "")
 
 
-def _with_repeats(found: Candidates, flat: Utf8, owners: Indices, text_rows: int) -> np.ndarray:
-    """Beside the text, a number lacks the words that told what it was. The text's verdict holds."""
-    rows = found.spans.rows(flat)
-    redacted, doubtful = (rows < text_rows) & found.accepted, (rows >= text_rows) & ~found.accepted
-    doubtful &= np.isin(owners[rows], owners[rows[redacted]])
+def find_addresses(flat: Utf8, owners: Indices, kinds: Iterable[Kind]) -> tuple[Spans, pl.Series]:
+    """What to replace, and with what. `owners` has the document of each text."""
+    found = find_candidates(flat, [detector for kind in kinds for detector in DETECTORS[kind]])
+    accepted = _with_repeats(found, flat, owners[found.spans.rows(flat)])
+    spans, firsts = found.spans.take(accepted).merged()
+    return spans, found.placeholders.gather(np.flatnonzero(accepted)[firsts])
+
+
+def _with_repeats(found: Candidates, flat: Utf8, owners: Indices) -> np.ndarray:
+    """What is an address in one place is hidden all over its document, whatever words are near."""
+    sizes = found.spans.stops - found.spans.starts
+    alike = owners << 32 | sizes
+    doubtful = ~found.accepted & np.isin(alike, alike[found.accepted])
     if not doubtful.any():
         return found.accepted
-    table = pl.DataFrame({"owner": owners[rows], "match": cut(flat, found.spans), "hit": redacted})
-    repeats = table.select(pl.col("hit").any().over("owner", "match")).to_series().to_numpy()
-    return found.accepted | (doubtful & repeats)
+    (compared,) = np.nonzero(np.isin(alike, alike[doubtful]))
+    table = pl.DataFrame(
+        {
+            "owner": owners[compared],
+            "kind": found.placeholders.gather(compared),
+            "match": cut(flat, found.spans.take(compared)),
+            "hit": found.accepted[compared],
+        }
+    )
+    accepted = found.accepted.copy()
+    accepted[compared] = table.select(pl.col("hit").any().over("owner", "kind", "match"))["hit"]
+    return accepted
 
 
-def _chosen(found: Candidates, accepted: np.ndarray) -> tuple[Spans, np.ndarray]:
-    spans, firsts = found.spans.take(accepted).merged()
-    return spans, found.placeholders[accepted][firsts]
-
-
-def _replace(texts: pl.Series, flat: Utf8, spans: Spans, placeholders: np.ndarray) -> pl.Series:
-    return texts.clone().scatter(*splice(flat, spans, pl.Series(placeholders.tolist())))
+def _replace(texts: pl.Series, flat: Utf8, spans: Spans, placeholders: pl.Series) -> pl.Series:
+    return texts.clone().scatter(*splice(flat, spans, placeholders))
 
 
 def _replace_in_json(
-    texts: pl.Series, masked: Utf8, spans: Spans, placeholders: np.ndarray
+    texts: pl.Series, masked: Utf8, spans: Spans, placeholders: pl.Series
 ) -> pl.Series:
-    spans = Spans(spans.starts - masked.offsets[0], spans.stops - masked.offsets[0])
-    masked = Utf8(masked.data[masked.offsets[0] :], masked.offsets - masked.offsets[0])
-    quoted = np.where(outside_strings(masked, spans), '"' + placeholders + '"', placeholders)
+    first, last = masked.offsets[[0, -1]]
+    spans = Spans(spans.starts - first, spans.stops - first)
+    is_number = pl.Series(
+        outside_strings(Utf8(masked.data[first:last], masked.offsets - first), spans)
+    )
+    quoted = ('"' + placeholders + '"').zip_with(is_number, placeholders)
     return _replace(texts, Utf8.of(texts), spans, quoted)
 
 

@@ -36,6 +36,13 @@ REDACTED = {
         "E<lt>⟦one@example.com⟧E<gt> and $⟦two@example.com⟧$ too",
         "Author One <⟦one at example.org⟧>",
         "https://example.com/r/⟦20200102.12-1-one@example.com⟧/",
+        "Author One <⟦git@example.org⟧> wrote to ⟦git@lists.example.org⟧: hello",
+        "⟦one@example.edu⟧.Next sentence, ⟦One_T._Wo@Example.Edu⟧, ⟦one@Studio.Photography⟧",
+        "saved as ⟦one@example.com.txt⟧",
+        "Thanks!⟦one@example.com⟧ and ⟦two@EXAMPLE.EDU⟧, or the principal, ⟦one@example.edu⟧",
+        "Message-ID: <⟦20200102030405.12-1-one99@example.com⟧>",
+        "<⟦one at example.co.uk⟧> and ⟦two AT example.com⟧",
+        "⟦one@example.com⟧ logs in with ssh ⟦one@example.com⟧",
         "nul\0⟦one@example.com⟧\0",
     ],
     P: [
@@ -54,6 +61,8 @@ REDACTED = {
         "phone number is ⟦2025550143⟧",
         "Fax ⟦867-5309⟧",
         "try ⟦555-0143⟧",
+        "⟦(202) 555-0143⟧⟦(202) 555-0144⟧ ⟦202-555-0145⟧⟦202-555-0146⟧",
+        "Tél. : ⟦01 99 00 12 34⟧, 电话：⟦12345678901⟧, Voice: ⟦030 1234567⟧, ⟦03-1234-5678⟧",
     ],
     IP: [
         "⟦192.0.2.1⟧",
@@ -68,6 +77,9 @@ REDACTED = {
         "[⟦2001:0db8:85a3:0000:0000:8a2e:0370:7334⟧]:443",
         "⟦fe80::1ff:fe23:4567:890a⟧%eth0",
         "::ffff:⟦192.0.2.128⟧",
+        "kernel: ⟦203.0.113.7⟧ sent it; nc -v ⟦8.8.8.8⟧; /srv ⟦192.0.2.4⟧(rw)",
+        "inet ⟦10.2.1.2⟧/24, and later local ⟦10.2.1.2⟧",
+        "12:00:01.123 ⟦8.8.8.8⟧ ⟦8.8.4.4⟧ to ⟦10.10.11.4⟧",
     ],
 }
 UNCHANGED = [
@@ -87,10 +99,17 @@ UNCHANGED = [
     "y = x@self.weight + a@b.transpose()",
     "user@host:~$ ls\nroot@db.example.com:/etc# ls\n[one@box.example.com ~]$",
     "git clone git@github.com:org/repo.git",
-    "ssh -p 22 admin@box.example.com",
+    "ssh -p 22 admin@box.example.com, or ssh as two@example.com; user:password@example.com",
+    "https://example.org/message-id/Some.Thing@example.org",
     "postgresql://name:word@db.example.com/x",
     "icon@2x.png lodash@4.17.21 getty@tty1.service",
     "<20200102030405.GA1234@example.com> <CA+x_9Zq@mail.gmail.com>",
+    ":nick!user@c-1-2.isp.example.net JOIN, *!user@example.net, nick!~user@example.net",
+    "the principal one@EXAMPLE.COM, or HTTP/web.example.com@EXAMPLE.COM",
+    "pkg:rpm/lib@1.0.9-3.el8 po/sr@latin.po aes256-gcm@openssh.com",
+    "<87bn3ssqg0.fsf@example.org> <199907230037.SAA01089@example.edu>",
+    "In-Reply-To: <YoOr6jBfgVm8GvWg@example.org> ?id=20120518071314.GA28061%40example.net",
+    'd="M2 0 .52.26.96.63 1.07-1.63 4.24-.04 5.57.42.35 1" pkg (2.39.90.1-1)',
     "@handle and @one.example.com",
     "look at the dot com boom, hosted at example.com (at) any time",
 ]
@@ -100,7 +119,7 @@ UNCHANGED = [
     ("placeholder", "marked"), [(kind, text) for kind in REDACTED for text in REDACTED[kind]]
 )
 def test_redacts_the_whole_match_and_nothing_around_it(placeholder, marked):
-    assert Pii.version == 1
+    assert Pii.version == 2
     assert rewrite(Pii(), re.sub("[⟦⟧]", "", marked)) == re.sub("⟦.*?⟧", placeholder, marked)
 
 
@@ -111,6 +130,16 @@ def test_leaves_lookalikes(text):
 
 def test_addresses_that_run_together_leave_nothing():
     assert rewrite(Pii(), "(one@example.comtwo@example.org)") == f"({E})"
+
+
+def test_a_number_may_touch_an_address():
+    text = "one@example.edu202-555-0143 two@example.edu192.0.2.1"
+    assert rewrite(Pii(), text) == f"{E}{P} {E}{IP}"
+
+
+def test_a_repeat_keeps_its_kind():
+    batch = batch_of({"text": "from 192.168.10.20", "url": "https://192.168.10.20/"})
+    assert Pii().apply(batch).changes["url"].item() == f"https://{IP}/"
 
 
 def test_kinds_are_chosen():
@@ -128,11 +157,12 @@ def test_columns_beside_the_text_are_redacted():
         "version": "5.6.7.8",
     }
     batch = batch_of(
-        {"authors": []},
+        {"authors": [], "created": "2020-01-02T03:04:05Z"},
         {
             "text": "ping 1.2.3.4",
             "url": "https://example.com/u/one%40example.com",
             "evidence": "granted by one@example.com",
+            "created": "on Monday by one@example.com",
             "authors": ["Author One <one@example.com>", "4.3.2.1", "Author Two"],
             "metadata": json.dumps(metadata),
         },
@@ -143,6 +173,7 @@ def test_columns_beside_the_text_are_redacted():
     assert [first, third] == batch[[0, 2]].to_dicts()
     assert second["url"] == f"https://example.com/u/{E}"
     assert second["evidence"] == f"granted by {E}"
+    assert second["created"] == f"on Monday by {E}"
     assert second["authors"] == [f"Author One <{E}>", IP, "Author Two"]
     assert json.loads(second["metadata"]) == {
         **metadata,
@@ -150,7 +181,7 @@ def test_columns_beside_the_text_are_redacted():
         "phone": P,
         "seen": IP,
     }
-    assert outcome.value.to_list() == [0, 8, 0]
+    assert outcome.value.to_list() == [0, 9, 0]
 
 
 def test_redact_keeps_nulls_and_leaves_its_input():

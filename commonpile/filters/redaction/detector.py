@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from commonpile.filters.redaction.rules import Rule, judge
 from commonpile.filters.spans import Near, Runs, Spans, in_context, joined
@@ -23,7 +24,7 @@ class Candidates(NamedTuple):
 
     spans: Spans
     accepted: np.ndarray
-    placeholders: np.ndarray
+    placeholders: pl.Series
 
 
 def find_candidates(flat: Utf8, detectors: Sequence[Detector]) -> Candidates:
@@ -36,11 +37,11 @@ def find_candidates(flat: Utf8, detectors: Sequence[Detector]) -> Candidates:
         found.append(spans)
         if len(spans.starts):
             verdicts.append(judge(in_context(flat, spans), rules).to_numpy())
-    placeholders = [detector.placeholder for detector in detectors]
+    placeholders = pl.Series([detector.placeholder for detector in detectors])
     return Candidates(
         Spans(*map(np.concatenate, zip(*found, strict=True))),
         np.concatenate([np.zeros(0, np.bool_), *verdicts]),
-        np.repeat(np.array(placeholders, object), [len(spans.starts) for spans in found]),
+        placeholders.gather(np.arange(len(found)).repeat([len(spans.starts) for spans in found])),
     )
 
 

@@ -19,14 +19,23 @@ _INTERNATIONAL = (
 )
 _NATIONAL = (
     r"\(0[1-9][0-9]{0,3}\) ?[0-9]{3,4}[ -]?[0-9]{3,4}"
-    r"|0[1-9](?:[0-9] [0-9]{4}|[0-9]{2} [0-9]{3}) [0-9]{4}"
+    r"|0[1-9](?:[0-9] [0-9]{4}|[0-9]{2} [0-9]{3}) [0-9]{4}|0[1-9][0-9]?-[0-9]{4}-[0-9]{4}"
 )
 _FICTIONAL = "555[-‐‑‒–][0-9]{4}"
-_ANY_LAYOUT = rf"\+?\(?[0-9](?:(?:{_GAP}|/| ?\(|\)[ -]?)?[0-9]){{6,}}"
+_ANY_LAYOUT = rf"(?:\+ ?)?\(?[0-9](?:(?:{_GAP}|/| ?\(|\)[ -]?)?[0-9]){{6,}}"
 _DIGIT = r"(?:[^0-9\x02]*[0-9])"
 
+_DASHED = "[0-9]{3}-[0-9]{3}-[0-9]{4}"
+TOUCHING = accept(
+    case(before=r"@[A-Za-z0-9.-]+\.[a-z]{2,3}", match=rf"{_DASHED}|[0-9]{{3}}(?:\.[0-9]+){{3}}"),
+    case(before=_DASHED, match=_DASHED),
+    case(match=_DASHED, after=_DASHED),
+)
+"""What follows an address without a space would otherwise pass for part of a longer number."""
 _NEVER = reject(
-    case(before=r"[A-Za-z0-9_]|[0-9][.:]|[A-Za-z0-9]-|:\s*-"),  # part of something longer
+    # Part of something longer.
+    case(before="[A-Za-z0-9_]", match=rf"[^(]{ANY}|\([0-9]+\)[0-9]+"),
+    case(before=r"[0-9][.:]|[A-Za-z0-9]-|:\s*-"),
     case(after=r"[A-Za-wyz0-9_%]|x[^0-9]|[-.:][0-9]"),
     case(match=f"{_DIGIT}{{0,6}}|{_DIGIT}{{16,}}"),
     case(match=r"\+?[0-9]+\.[0-9]+|\+?[0-9]{1,3}(?:\.[0-9]{1,3}){3}"),
@@ -36,9 +45,11 @@ _NEVER = reject(
 _NAMED = accept(
     case(
         before=WORD_START
-        + r"(?i-u:(?:tel|tele?fon[eo]?|(?:tele|cell)?phone|(?:tele)?fax|mobile|whatsapp|hotline)"
-        r"(?:[ _]?(?:number|no|nr|#))?(?: is| at| on)?[.:=\s\x22'*]*"
+        + r"(?i-u:(?:tel|tele?foo?n[eo]?|(?:tele|cell)?phone|(?:tele)?fax|mobile?|whatsapp|hotline)"
+        r"(?:[ _]?(?:number|nummer|no|nr|#))?(?: is| at| on)?[.:=\s\x22'*]*"
+        r"|(?:voice|cell|mob|ph)\.?:\s*"
         r"|(?:call|dial|(?:call|text|reach|contact) (?:me|us|him|her|them))(?: at| on)? )"
+        r"|(?:[Tt](?:él(?:éphone)?|eléfono)|[Тт]ел(?:ефон)?|电话|電話(?:番号)?|전화)[.:：\s]*"
     )
 )
 _OTHER_NUMBERS = reject(
@@ -62,7 +73,7 @@ DETECTORS = (
         PLACEHOLDER,
         NUMBERS,
         f"{_NORTH_AMERICAN}|{_INTERNATIONAL}|{_NATIONAL}|{_FICTIONAL}",
-        (_NEVER, _NAMED, _OTHER_NUMBERS, _TOLL_FREE_OR_FICTIONAL, _PLAIN_NUMBERS),
+        (TOUCHING, _NEVER, _NAMED, _OTHER_NUMBERS, _TOLL_FREE_OR_FICTIONAL, _PLAIN_NUMBERS),
     ),
     Detector(PLACEHOLDER, NUMBERS, _ANY_LAYOUT, (_NEVER, _NAMED)),
 )
