@@ -76,7 +76,8 @@ def _passes(recipe: Recipe) -> Iterator[Pass]:
         "takedowns",
         "Drops what the takedown register names, and its copies.",
         taken_down,
-        observe=_takedowns,
+        {"version": 2},
+        _takedowns,
     )
     if benchmarks := kept_out(recipe):
         yield Pass(

@@ -9,6 +9,7 @@ from commonpile.assets.step import Step
 from commonpile.audit.examples import duplicates_with_excerpts
 from commonpile.audit.snapshot import Snapshot
 from commonpile.corpus.filtering import counts_of
+from commonpile.filters.disclosure import public_json
 from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
@@ -17,8 +18,12 @@ from commonpile.store.tables import get_table
 def metadata_of(step: Step, store: Store, manifest: Manifest, notes: Json) -> Json:
     describe = step.describe or _BY_GROUP.get(step.group)
     described = describe(store, manifest) if describe else {}
-    values = {**manifest.summary, **described, **notes, "manifest": manifest.digest}
-    values |= {"settings": manifest.settings, "inputs": manifest.parents}
+    values = public_json({**manifest.summary, **described, **notes})
+    values |= {
+        "manifest": manifest.digest,
+        "settings": manifest.settings,
+        "inputs": manifest.parents,
+    }
     shown = {name: value for name, value in values.items() if value not in (None, {}, [])}
     return {name: _shown_as(name, value) for name, value in shown.items()}
 

@@ -12,6 +12,7 @@ from commonpile.corpus.chain import Chain
 from commonpile.environment import DEFAULT_STORE, STORE_VARIABLE
 from commonpile.errors import CommonpileError, suggest
 from commonpile.export.records import FLAT_SCHEMA
+from commonpile.filters.disclosure import public_ids
 from commonpile.filters.registry import chain_of
 from commonpile.recipe.loading import recipe_from_table
 from commonpile.rights.gate import Gate
@@ -29,6 +30,7 @@ def corpus_batches(
     """The kept documents a shard at a time, in the columns of a Parquet export."""
     for snapshot in _snapshots(store, source):
         for batch in snapshot.kept():
+            batch = _as_exported(snapshot, batch, "id")
             yield batch.with_columns(source=pl.lit(snapshot.source)).select(*FLAT_SCHEMA)
 
 
@@ -40,7 +42,7 @@ def read_corpus(store: str | Path | None = None, source: str | None = None) -> p
 def read_ledger(store: str | Path | None = None, source: str | None = None) -> pl.DataFrame:
     """A row for each record that the last run read. `stage` is null for those that it kept."""
     ledgers = (
-        snapshot.ledger().select(
+        _as_exported(snapshot, snapshot.ledger(), "id", "partner_id").select(
             pl.lit(snapshot.source).alias("source"),
             *("id", "license", "tier", "stage", "reason", "value", "quarantined"),
             pl.col("^(partner_|value:).*$"),
@@ -71,6 +73,11 @@ def run_filters(
     filtered, ledger = chain.apply(batch.match_to_schema(DOCUMENT_SCHEMA, missing_columns="insert"))
     verdicts = ledger.select("stage", "reason", pl.col("^value:.*$"))
     return documents.with_columns(*filtered.select(given), *verdicts)
+
+
+def _as_exported(snapshot: Snapshot, rows: pl.DataFrame, *ids: str) -> pl.DataFrame:
+    is_redacted = "pii" in snapshot.filtered["stages"]
+    return rows.with_columns(public_ids(rows[name]) for name in ids) if is_redacted else rows
 
 
 def _snapshots(store: str | Path | None, source: str | None) -> list[Snapshot]:

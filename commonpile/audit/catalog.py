@@ -4,7 +4,6 @@ from pathlib import Path
 
 from commonpile.files.locations import as_json
 from commonpile.recipe.recipe import Recipe
-from commonpile.store.lineage import ancestors
 from commonpile.store.manifest import Manifest
 from commonpile.store.store import Store
 
@@ -31,6 +30,14 @@ def own_manifest(store: Store, asset: str) -> Manifest | None:
     """The current manifest, unless another recipe left it here, made from none of these sources."""
     if (manifest := store.manifest(asset)) is None:
         return None
-    corpora = {name for name in ancestors(store, manifest) if name.startswith("corpus/")}
-    is_own = not corpora or any(f"corpus/{name}" in corpora for name in source_names(store))
-    return manifest if is_own else None
+    own, is_foreign = {f"corpus/{name}" for name in source_names(store)}, False
+    # The walk ends at the first corpus of its own, since in S3 each manifest is a request.
+    nearest, seen = [manifest], set[str]()
+    while nearest:
+        parents = {digest: name for each in nearest for name, digest in each.parents.items()}
+        if not own.isdisjoint(parents.values()):
+            return manifest
+        is_foreign |= any(name.startswith("corpus/") for name in parents.values())
+        nearest = list(store.backend.each(store.manifest_by_digest, parents.keys() - seen))
+        seen |= parents.keys()
+    return None if is_foreign else manifest

@@ -1,5 +1,6 @@
 """Says of a document where it came from, why it may be used, what happened to it, who read it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,7 +12,8 @@ from commonpile.audit.snapshot import Snapshot, read_ledger, snapshots
 from commonpile.corpus.filtering import READING
 from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
-from commonpile.filters.pii import Pii, redact
+from commonpile.filters.disclosure import public_json
+from commonpile.filters.pii import Pii
 from commonpile.rights.selectors import selector
 from commonpile.store.lineage import filtered_sources, lineage, trained_manifests
 from commonpile.store.manifest import Json
@@ -32,14 +34,14 @@ def explain(store: Store, id_or_url: str, limit: int) -> list[Json]:
         return by_id | selector("url", id_or_url, source) if "." in id_or_url else by_id
 
     for snapshot in snapshots(store):
-        matches += _described(
-            snapshot, snapshot.ledger(named(snapshot.source)).head(limit), readers
-        )
+        rows = snapshot.ledger(named(snapshot.source)).head(limit - len(matches))
+        matches += _described(snapshot, rows, readers)
     if not matches:  # a document that has left the dumps may still be in a model
+        known: dict[str, list[str]] = defaultdict(list)
         former = lineage(store, trained_manifests(store))
         for source, _, filtered in filtered_sources(store, former):
-            known = [match["id"] for match in matches if match["source"] == source]
-            rows = read_ledger(store, filtered, named(source) & ~pl.col("id").is_in(known))
+            rows = read_ledger(store, filtered, named(source) & ~pl.col("id").is_in(known[source]))
+            known[source] += rows["id"]
             rows = rows.with_columns(stage=pl.lit("dumps"), reason=pl.lit(GONE), value=None)
             matches += _matches(store, source, filtered, rows.head(limit), readers)
     return matches[:limit]
@@ -53,8 +55,12 @@ def explain_text(store: Store, engine: Engine, passage: str, limit: int) -> list
     readers, matches, search = Readers(store), [], partial(_rows_holding, pattern)
     for snapshot in snapshots(store):
         holding = whose_text(store, engine, snapshot.filtered, search, snapshot.source)
-        matches += _described(snapshot, snapshot.ledger(holding).head(limit), readers)
-    return matches[:limit]
+        matches += _described(
+            snapshot, snapshot.ledger(holding).head(limit - len(matches)), readers
+        )
+        if len(matches) == limit:
+            break
+    return matches
 
 
 def _rows_holding(pattern: str, texts: pl.Series) -> pl.Series:
@@ -91,7 +97,7 @@ def _matches(
         return []
     files = store.get_json(filtered["dumps"])["files"]
     rows = _redacted(store, filtered["raw_shards"] if passes else None, rows)
-    return [
+    matches = (
         {
             "source": source,
             "id": row["id"],
@@ -122,7 +128,8 @@ def _matches(
             else [],
         }
         for row in rows.iter_rows(named=True)
-    ]
+    )
+    return list(map(public_json, matches))
 
 
 def _redacted(store: Store, shards: list[str] | None, rows: pl.DataFrame) -> pl.DataFrame:
@@ -136,7 +143,7 @@ def _redacted(store: Store, shards: list[str] | None, rows: pl.DataFrame) -> pl.
         return rows  # which saves loading the kernels
     text = _texts(store, shards, rows) if shards else pl.lit("").alias("text")
     changes = Pii().apply(rows.with_columns(text, metadata=pl.lit(None, pl.String))).changes
-    return rows.with_columns(**changes, reason=redact(rows["reason"]))
+    return rows.with_columns(**changes)
 
 
 def _texts(store: Store, shards: list[str], rows: pl.DataFrame) -> pl.Series:

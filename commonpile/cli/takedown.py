@@ -61,7 +61,7 @@ def _receipt_lines(receipt: dict[str, Any]) -> Iterator[str]:
     yield from (f"  {document['source']}:{document['id']}" for document in receipt["listed"])
     yield f"Releases that hold them: {', '.join(receipt['releases']) or 'none'}"
     yield f"Releases whose model read them: {', '.join(receipt['released_models']) or 'none'}"
-    yield f"Runs that read them: {'' if receipt['checkpoints'] else 'none'}"
+    yield f"Runs that read them:{'' if receipt['checkpoints'] else ' none'}"
     for run in receipt["checkpoints"]:
         since = f", from step {run['first_step']}" if run["first_step"] else ""
         saved = (

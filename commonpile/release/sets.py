@@ -14,6 +14,7 @@ from commonpile.corpus.filtering import READING
 from commonpile.engine.engine import Engine
 from commonpile.export.ordering import parts_by_id
 from commonpile.export.records import FLAT_SCHEMA, by_tier, dolma_records, gzipped_lines
+from commonpile.filters.disclosure import public_ids
 from commonpile.filters.pii import Pii
 from commonpile.release.record import Kind, Part, Release, path_of
 from commonpile.rights.origin import Origin
@@ -112,6 +113,7 @@ class SetWriter:
 def _write_raw(
     store: Store, tiered: bool, unredacted: bool, documents: pl.DataFrame
 ) -> tuple[list[Written], pl.Series]:
+    documents = documents.with_columns(id=public_ids(documents["id"]))
     redacted = documents.with_columns(**Pii().apply(documents).changes)
     raw = documents if unredacted else redacted
     files = [Written("raw", prefix, _put(store, group)) for prefix, group in by_tier(raw, tiered)]
@@ -121,7 +123,7 @@ def _write_raw(
 
 
 def _write_filtered(store: Store, tiered: bool, documents: pl.DataFrame) -> list[Written]:
-    files = []
+    files, documents = [], documents.with_columns(id=public_ids(documents["id"]))
     for prefix, group in by_tier(documents, tiered):
         files.append(Written("filtered", prefix, _put(store, group)))
         # Each repeat of a source is a file of its own, so that no document follows itself.

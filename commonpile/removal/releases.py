@@ -8,6 +8,7 @@ from isal import igzip
 
 from commonpile.engine.engine import Engine
 from commonpile.export.records import gzipped
+from commonpile.filters.disclosure import stand_for
 from commonpile.release.descriptions import describe
 from commonpile.release.record import Release
 from commonpile.rights.takedowns import Removals
@@ -41,7 +42,7 @@ def erase_from_releases(store: Store, engine: Engine, removals: Removals) -> int
 def _without(store: Store, ids: pl.Series, name: str) -> str | None:
     """The file less those documents, or None if it has no others."""
     lines = igzip.decompress(store.get(name))
-    stays = ~pl.read_ndjson(lines, schema={"id": pl.String})["id"].is_in(ids.implode())
+    stays = ~stand_for(pl.read_ndjson(lines, schema={"id": pl.String})["id"], ids)
     if stays.all():
         return name
     staying = b"".join(compress(lines.splitlines(keepends=True), stays))

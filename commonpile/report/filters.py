@@ -9,7 +9,7 @@ import polars as pl
 from commonpile.audit.examples import excerpt
 from commonpile.corpus.chain import LICENSED
 from commonpile.corpus.filtering import counts_of
-from commonpile.filters.pii import redact
+from commonpile.filters.disclosure import public_ids
 from commonpile.filters.scales import scale_of
 from commonpile.quantities import percent
 from commonpile.report.blocks import Block, Note, Quote, Section, Switch
@@ -120,7 +120,7 @@ class _Stage:
 
 
 def _quotes(examples: pl.DataFrame, texts: Mapping[str, str]) -> Iterator[Quote]:
-    for row, shown_id in zip(examples.to_dicts(), redact(examples["id"]), strict=True):
+    for row, shown_id in zip(examples.to_dicts(), public_ids(examples["id"]), strict=True):
         if row["id"] in texts:
             verdict = row["reason"] if row["dropped"] else "kept"
             value = "" if row["value"] is None else f" at {row['value']:,.6g}"

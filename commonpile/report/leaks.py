@@ -6,7 +6,7 @@ import polars as pl
 
 from commonpile.audit.examples import excerpt
 from commonpile.decontamination.leaks import examples
-from commonpile.filters.pii import redact
+from commonpile.filters.disclosure import public_ids
 from commonpile.report.blocks import Block, Note, Quote, Section, Switch, Table
 from commonpile.report.sources import BuiltSource
 from commonpile.store.manifest import Manifest
@@ -57,7 +57,7 @@ def _quotes(
     }
     for leak in leaks:
         if (leak["source"], leak["id"]) in quotable:
-            benchmark, place = leak["benchmark"], pl.Series([f"{leak['source']}:{leak['id']}"])
+            benchmark, (id,) = leak["benchmark"], public_ids(pl.Series([leak["id"]]))
             item, span = excerpt(pl.Series([leak["item_text"], leak["span"]]))
             yield benchmark, Quote(f"item {leak['item']}", benchmark, item, False)
-            yield benchmark, Quote(leak["reason"], redact(place)[0][:120], span, True)
+            yield benchmark, Quote(leak["reason"], f"{leak['source']}:{id[:120]}", span, True)

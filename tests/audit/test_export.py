@@ -1,4 +1,3 @@
-import struct
 import subprocess
 import sys
 
@@ -9,9 +8,15 @@ from tokenizers import Tokenizer
 
 from commonpile import api
 from commonpile.errors import CommonpileError
+from commonpile.export.megatron import write_megatron
 from commonpile.export.ordering import parts_by_id
 from tests.audit.pages import EMAIL, Site, blog, mirror, records_in
 from tests.pipeline import kept_texts, prose
+
+
+@pytest.fixture
+def megatron(recwarn):  # it warns of each GPU library that is absent
+    return pytest.importorskip("megatron.core.datasets.indexed_dataset")
 
 
 def contents(folder):
@@ -35,7 +40,7 @@ def test_datasets_and_datatrove_read_the_exports(site, tmp_path, load_dataset):
         assert (wanted["license"], wanted["authors"]) == ("CC-BY-4.0", ["Author One"])
 
 
-def test_megatron_files_and_token_lists_decode_to_the_text(trained, tmp_path):
+def test_megatron_files_and_token_lists_decode_to_the_text(trained, megatron, tmp_path):
     trained("export", tmp_path / "dolma", "--tokens")
     trained("export", tmp_path / "megatron", "--format", "megatron")
     content = trained.store.content(trained.store.manifest("tokenizer"))
@@ -45,20 +50,28 @@ def test_megatron_files_and_token_lists_decode_to_the_text(trained, tmp_path):
         tokenizer.encode(row["text"], add_special_tokens=False).ids for row in rows
     ]
     for split in ("train", "test"):
-        index = (tmp_path / "megatron" / "blog" / f"{split}.idx").read_bytes()
-        data = (tmp_path / "megatron" / "blog" / f"{split}.bin").read_bytes()
-        magic, version, code, sequences, documents = struct.unpack_from("<9sQBQQ", index)
-        assert (magic, version, code) == (b"MMIDIDX\0\0", 1, 8)
-        lengths = np.frombuffer(index, "<i4", sequences, 34)
-        pointers = np.frombuffer(index, "<i8", sequences, 34 + 4 * sequences)
-        bounds = np.frombuffer(index, "<i8", offset=34 + 12 * sequences)
-        assert bounds.tolist() == list(range(documents)) and documents == sequences + 1
-        found = [
-            np.frombuffer(data, "<u2", *at).tolist() for at in zip(lengths, pointers, strict=True)
-        ]
-        assert found == [
+        read = megatron.IndexedDataset(str(tmp_path / "megatron" / "blog" / split))
+        assert [sequence.tolist() for sequence in read[:]] == [
             [*row["tokens"], content["eos"]] for row in rows if row["metadata"]["split"] == split
         ]
+
+
+@pytest.mark.parametrize("vocab_size", [2**16, 2**16 + 1])
+def test_megatron_files_are_the_bytes_that_its_own_builder_writes(megatron, tmp_path, vocab_size):
+    documents, eos = [[1, 2], [], [vocab_size - 1]], 7
+    part = pl.DataFrame(
+        {"split": "train", "tokens": pl.Series(documents, dtype=pl.List(pl.UInt32))}
+    )
+    write_megatron(tmp_path, False, [part[:1], part[1:]], eos, vocab_size)
+    dtype = np.uint16 if vocab_size <= 2**16 else np.int32
+    builder = megatron.IndexedDatasetBuilder(str(tmp_path / "theirs.bin"), dtype)
+    for ids in documents:
+        builder.add_document([*ids, eos], [len(ids) + 1])
+    builder.finalize(str(tmp_path / "theirs.idx"))
+    for kind in ("bin", "idx"):
+        assert (tmp_path / f"train.{kind}").read_bytes() == (
+            tmp_path / f"theirs.{kind}"
+        ).read_bytes()
 
 
 def test_exports_are_the_same_bytes_for_any_workers_and_order_of_files(site, tmp_path):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from commonpile import api
 from commonpile.assets.execution import execute
 from commonpile.assets.graph import steps_of
 from commonpile.audit.examples import duplicates_with_excerpts, with_excerpts
@@ -149,6 +150,19 @@ def test_dagsters_log_quotes_nothing_taken_down_and_a_purge_names_where_it_did(s
     assert quoted() == {"short": None, "same": None}
     assert site.json("takedown", "--id", "short", "--purge")["quoted_by"] == ["blog/length"]
     assert "wipe: exact_dedup" in site("takedown", "--id", "wanted", "--purge")
+
+
+def test_an_id_that_holds_an_address_is_hidden_yet_can_be_explained_and_purged(site):
+    site.write("blog", [{"id": f"mail/{EMAIL}", "text": prose("mail")}], "second")
+    site.run()
+    data = Path(site.json("release", "v1")["folder"]) / "data"
+    (id,) = {row["id"] for row in records_in(data) if row["id"].startswith("mail/")}
+    root = site.folder / "store"
+    assert EMAIL not in id and id in api.read_corpus(root)["id"]
+    assert id in api.read_ledger(root)["id"]
+    assert [match["id"] for match in site.json("explain", id)] == [id]
+    site("takedown", "--id", id, "--purge")
+    assert id not in {row["id"] for row in records_in(data)}
 
 
 def test_a_purged_copy_does_not_come_back_empty(site):
