@@ -6,6 +6,7 @@ from typing import Literal
 import polars as pl
 
 from commonpile.errors import CommonpileError
+from commonpile.filters.disclosure import named_by
 from commonpile.text.urls import canonical_url, host_of
 
 Kind = Literal["id", "url", "domain", "author"]
@@ -15,7 +16,7 @@ def selector(kind: Kind, value: str, source: str) -> pl.Expr:
     """True for the matching rows of a table of `source` that has id, url and authors."""
     match kind:
         case "id":
-            return pl.col("id").is_in([value, value.removeprefix(f"{source}:")])
+            return pl.col("id").is_in([value, value.removeprefix(f"{source}:")]) | named_by(value)
         case "url":
             plain = pl.select(canonical_url(pl.lit(value))).item()
             is_there = canonical_url(pl.col("url")) == plain
@@ -29,7 +30,7 @@ def selector(kind: Kind, value: str, source: str) -> pl.Expr:
         case "author":
             name = pl.select(_plain_name(pl.lit(value))).item()
             address = pl.element().str.to_lowercase().str.contains(f"<{name}>", literal=True)
-            is_theirs = (_plain_name(pl.element()) == name) | address
+            is_theirs = _plain_name(pl.element()).str.contains(_spellings(name)) | address
             return pl.col("authors").list.eval(is_theirs).list.any().fill_null(False)
 
 
@@ -58,6 +59,23 @@ def _among_urls_with_words(wanted: str, test: pl.Expr) -> pl.Expr:
         return none.scatter(near.filter(test)["index"], True)
 
     return pl.col("url").map_batches(matching, pl.Boolean, is_elementwise=True)
+
+
+def _spellings(name: str) -> str:
+    """A pattern for the name alone, in a list of names, or surname first as catalogues have it.
+
+    A single word must be the whole name, since it is a part of too many others.
+    """
+    surname, _, given = name.partition(", ")
+    words = [pl.escape_regex(word) for word in f"{given} {surname}".split()]
+    if len(words) < 2:
+        return f"^{pl.escape_regex(name)}$"
+    natural = " ".join(words)
+    inverted = "|".join(
+        f"{' '.join(words[cut:])}, {' '.join(words[:cut])}" for cut in range(1, len(words))
+    )
+    start = "^|[;&] ?| and "
+    return rf"(?:(?:{start}|, ?){natural}|(?:{start})(?:{inverted}))\.?(?:$| ?[,;&(<]| and )"
 
 
 def _plain_name(name: pl.Expr) -> pl.Expr:

@@ -1,0 +1,62 @@
+"""Faults of other pipelines that only show when several stages run together."""
+
+import numpy as np
+import pytest
+from tokenizers import Tokenizer
+
+from commonpile.assets.execution import execute
+from commonpile.assets.graph import steps_of
+from commonpile.engine.build import Build
+from commonpile.errors import CommonpileError
+from commonpile.rights.takedowns import Register
+from commonpile.store.tables import get_table
+from tests.graph.project import Project
+from tests.pipeline import build_graph, kept_texts, prose, write_documents
+
+
+def kept_ids(store, tmp_path, documents, **source):
+    path = write_documents(tmp_path / "a.jsonl", documents)
+    build_graph(store, {"sources": {"a": {"path": str(path), "filters": [], **source}}})
+    return sorted(id for _, id in kept_texts(store))
+
+
+def test_a_later_copy_stays_when_the_first_fails_a_filter(store, tmp_path):
+    copies = [
+        {"id": str(n), "text": prose(1, 300), "url": "https://example.org/", "metadata": {"n": n}}
+        for n in range(3)
+    ]
+    copies[0]["created"], copies[1]["created"] = "2024", "2023"
+    filters = [{"name": "metadata", "key": "n", "exclude": [0]}]
+    assert kept_ids(store, tmp_path, copies, filters=filters, dedup=["url", "paragraph"]) == ["1"]
+
+
+def test_a_new_dump_brings_back_no_joint_work_of_an_author_nor_its_copy(store, tmp_path):
+    other = {"id": "other", "text": prose(1), "authors": "Author Two"}
+    kept_ids(store, tmp_path, [other])
+    Register(store).add("author", "Author One")
+    joint = {"id": "joint", "text": prose(2), "authors": "Author Two; One, Author"}
+    copy = {"id": "copy", "text": f"{prose(2)} Shared."}
+    assert kept_ids(store, tmp_path, [other, joint, copy]) == ["other"]
+
+
+def test_odd_sizes_shift_no_tokens_and_training_names_unfinished_ones(tmp_path, engine):
+    project = Project.create(tmp_path)
+    project.table["sources"]["books"] |= {"filters": [], "shard_mb": 0.001}
+    project.table["mixture"] = {"weights": {"notes": 1, "books": 1}}
+    odd = [{"id": "empty", "text": ""}, {"id": "large", "text": prose("large", 3000)}]
+    write_documents(tmp_path / "books/odd.jsonl", odd)
+    project.build("tokens")
+    store = project.store
+    tokens, texts = store.content(store.manifest("tokens/books")), kept_texts(store)
+    definition = store.content(store.manifest("tokenizer"))["files"]["tokenizer.json"]
+    decode = Tokenizer.from_str(store.get(definition).decode()).decode
+    index = get_table(store, tokens["index"])
+    assert {"empty", "large"} < set(index["id"])
+    for id, shard, start, count in index.select("id", "shard", "start", "count").iter_rows():
+        ids = np.frombuffer(store.get(tokens["shards"][shard]), tokens["dtype"])
+        assert decode(ids[start : start + count].tolist()) == texts["books", id]
+
+    store.backend.delete("assets/tokens/books.json")
+    (pretrain,) = (step for step in steps_of(project.recipe) if step.asset == "pretrain")
+    with pytest.raises(CommonpileError, match="needs tokens/books"):
+        execute(pretrain, Build(store, engine))
