@@ -1,8 +1,6 @@
 """The one HTTP client: paced by host, patient with faults, and careful with keys."""
 
-import threading
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
@@ -41,8 +39,6 @@ class Downloader:
     def __init__(
         self, transport: httpx.BaseTransport | None = None, pacer: Pacer | None = None
     ) -> None:
-        self.skipped: Counter[str] = Counter()
-        """Pages of crawls that their sites forbade, by host."""
         self._client = httpx.Client(
             transport=transport,
             headers={"User-Agent": f"{AGENT}/0.1 (builds an openly licensed text corpus)"},
@@ -51,7 +47,6 @@ class Downloader:
         self._pacer = pacer or Pacer()
         self._answered: set[str] = set()
         self._robots: dict[str, Protego] = {}
-        self._lock = threading.Lock()
 
     def get(
         self, url: str, params: Any = None, headers: Headers | None = None, crawled: bool = False
@@ -157,7 +152,7 @@ class Downloader:
         error = refusal(url, response.status_code)
         pause = _retry_after(response)
         if crawled and pause is None and error.status in (401, 403, 451):
-            return self._skip(url, str(error))
+            return DisallowedError(str(error))
         if pause is None or not (isinstance(error, TransientError) or error.status == 403):
             return error
         if pause > MAX_PAUSE_SECONDS:
@@ -165,17 +160,12 @@ class Downloader:
         self._pacer.pause(url.host, pause)
         return error if isinstance(error, TransientError) else TransientError(str(error))
 
-    def _skip(self, url: httpx.URL, message: str) -> DisallowedError:
-        with self._lock:
-            self.skipped[url.host] += 1
-        return DisallowedError(message)
-
     def _crawl_delay(self, url: httpx.URL) -> float:
         origin = origin_of(url)
         if origin not in self._robots:
             self._robots[origin] = Protego.parse(self._robots_text(origin))
         if not self._robots[origin].can_fetch(str(url), AGENT):
-            raise self._skip(url, f"{origin}/robots.txt forbids {shown(url)}. Give a local copy.")
+            raise DisallowedError(f"{origin}/robots.txt forbids {shown(url)}. Give a local copy.")
         return max(CRAWL_INTERVAL, self._robots[origin].crawl_delay(AGENT) or 0)
 
     def _robots_text(self, origin: str) -> str:
@@ -199,7 +189,7 @@ def _parsed(url: str) -> httpx.URL:
         parsed = httpx.URL(url)
         if parsed.scheme in ("http", "https") and parsed.host:
             return parsed
-    raise DownloadError(f"{url} is not a web address. Write it as https://host/path.")
+    raise DownloadError(f"{shown(url)} is not a web address. Write it as https://host/path.")
 
 
 def _read_whole(response: httpx.Response) -> httpx.Response:

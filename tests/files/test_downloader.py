@@ -126,7 +126,6 @@ def test_robots_txt_applies_to_crawls_and_their_redirects(server, downloader):
     assert downloader.page(server.url("/gone")) is None
     with pytest.raises(DisallowedError):
         downloader.get(private, crawled=True)
-    assert downloader.skipped == {"127.0.0.1": 3}
     assert [r.path for r in server.requests] == ["/robots.txt", "/open", "/moved", "/gone"]
     assert all(b.time - a.time == 7 for a, b in pairwise(server.requests))
     assert downloader.get(private).text == "private"
@@ -134,7 +133,6 @@ def test_robots_txt_applies_to_crawls_and_their_redirects(server, downloader):
 
 def test_a_page_closed_to_crawlers_does_not_end_the_crawl(server, downloader):
     assert downloader.page(server.serve("/closed", Reply(status=403))) is None
-    assert downloader.skipped == {"127.0.0.1": 1}
 
 
 def test_no_crawl_while_robots_txt_is_failing(server, downloader):
