@@ -17,7 +17,7 @@ from commonpile.rights.spdx import UNLICENSED
 
 
 class Gate(Settings):
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 4
 
     allow: tuple[str, ...] = ()
     """Licences admitted on top of the open policy."""
@@ -34,16 +34,16 @@ class Gate(Settings):
     @field_validator("allow")
     @classmethod
     def _spell_as_spdx(cls, allow: tuple[str, ...]) -> tuple[str, ...]:
-        licences = []
+        licenses = []
         for entry in allow:
-            licence = parse(entry)
-            if not isinstance(licence, str):
+            license = parse(entry)
+            if not isinstance(license, str):
                 raise CommonpileError(
                     f"licenses.allow: '{entry}' is not one licence. Give each its own entry, as an "
                     "SPDX id such as 'GPL-2.0-only', or as 'LicenseRef-<name>' if it has none."
                 )
-            licences.append(licence)
-        return tuple(licences)
+            licenses.append(license)
+        return tuple(licenses)
 
     @field_validator("grant")
     @classmethod
@@ -60,7 +60,7 @@ class Gate(Settings):
 
         A source that is tiered or has an origin also gets its documents' new `metadata`.
         """
-        judged = self._by_licence(self._with_statements(batch))
+        judged = self._by_license(self._with_statements(batch))
         refusals: list[pl.Expr] = [
             pl.when(pl.col("tier") == tier).then(pl.lit(f"tier {tier} is not in licenses.tiers"))
             for tier in self.refused_tiers
@@ -107,7 +107,7 @@ class Gate(Settings):
             return UNLICENSED, f"placed in tier {self.tiers[0]} by the recipe"
         return None, None
 
-    def _by_licence(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _by_license(self, rows: pl.DataFrame) -> pl.DataFrame:
         verdicts = pl.DataFrame(
             [(each, *self._verdict(each)) for each in rows["statement"].drop_nulls().unique()],
             schema=dict.fromkeys(("statement", "license", "tier", "objection"), pl.String),

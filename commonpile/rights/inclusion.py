@@ -22,12 +22,12 @@ _SHARE_ALIKE = r"\bby[- ]sa\b|share[- ]?alike"
 _CC_ZERO = r"\bcc-0\b|\bcc0 1\.0"
 _CC_UNNAMED = "creative common"
 _MEDIA = r"music|photo|picture|image|flickr"
-_NOT_FREE = r"non[- ]?commercial|no[- ]?deriv"
+_NOT_FREE = r"non[-\s]{0,2}commercial|no[-\s]{0,2}deriv"
 # Without Unicode's word boundaries and case tables, these run as fast automata.
 _RESTRICTIVE = (
     r"(?i-u:all\s+rights\s+reserved|protected\s+by\s+copyright|copyright\s+(?:by\b|\(c\)|[12]\d{3})"
-    rf"|attribution[- ](?:{_NOT_FREE}))|(?i-u:copyright\s*)©|©(?i-u:\s*copyright)"
-    r"|(?i-u:by)[- ‐-―](?i-u:n[cd]\b)"
+    rf"|attribution[-\s]{1, 3}(?:{_NOT_FREE}))|(?i-u:copyright\s*)©|©(?i-u:\s*copyright)"
+    r"|(?i-u:by)(?:[- ][0-9]\.[0-9])?[- \n/_(‐-―]{1,3}(?i-u:n[cd]\b)"
 )
 _RESTRICTIVE_AT_EDGE = (
     rf"copyright|©|rights reserved|copying (?:is )?prohibit|{_NOT_FREE}"
@@ -67,11 +67,11 @@ def include(batch: pl.DataFrame, inclusion: Inclusion) -> pl.DataFrame:
 def _grounds(inclusion: Inclusion) -> Iterator[pl.Expr]:
     """The strongest first."""
     sites, host, edges = _sites(), pl.col("host"), pl.col("edges")
-    listed = [(licence, [site]) for site, licence in inclusion.domains.items()]
+    listed = [(license, [site]) for site, license in inclusion.domains.items()]
     if inclusion.listed_domains:
         listed += sites["licensed"].items()
-    for licence, members in listed:
-        yield _ground(_is_on(members), licence, "listed domain " + host)
+    for license, members in listed:
+        yield _ground(_is_on(members), license, "listed domain " + host)
     # A mark beside a word for media probably covers the media alone.
     has_keywords = ~edges.str.contains(_MEDIA) & inclusion.keywords
     place = "keyword at the start or end of the text"
@@ -88,9 +88,9 @@ def _grounds(inclusion: Inclusion) -> Iterator[pl.Expr]:
         yield _ground(is_civic, GOVERNMENT_WORK, "government site " + host)
 
 
-def _ground(holds: pl.Expr, licence: str, evidence: pl.Expr | str) -> pl.Expr:
+def _ground(holds: pl.Expr, license: str, evidence: pl.Expr | str) -> pl.Expr:
     evidence = pl.lit(evidence) if isinstance(evidence, str) else evidence
-    return pl.when(holds).then(pl.struct(license=pl.lit(licence), evidence=evidence))
+    return pl.when(holds).then(pl.struct(license=pl.lit(license), evidence=evidence))
 
 
 def _is_on(sites: Iterable[str]) -> pl.Expr:

@@ -65,7 +65,7 @@ def _parse_expression(text: str, depth: int) -> Expression | None:
     text = text.strip()
     if depth > MAX_DEPTH:
         return None
-    if len(text) <= MAX_NAME_CHARS and (found := _parse_licence(text)):
+    if len(text) <= MAX_NAME_CHARS and (found := _parse_license(text)):
         return found
     for separator, operator in _SEPARATORS:
         parts = _split_outside_brackets(text, separator)
@@ -76,7 +76,7 @@ def _parse_expression(text: str, depth: int) -> Expression | None:
     return None
 
 
-def _parse_licence(text: str) -> str | None:
+def _parse_license(text: str) -> str | None:
     name, *exceptions = re.split(" with ", text, maxsplit=1, flags=re.I)
     parts = [identify(name), *map(exception_id, exceptions)]
     return " WITH ".join(filter(None, parts)) if all(parts) else None

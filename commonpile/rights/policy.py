@@ -41,16 +41,16 @@ _VERSIONED = re.compile(
 def admits(expression: Expression, allow: Collection[str] = ()) -> bool:
     """AND needs every licence to be open or allowed, and OR needs one."""
 
-    def accepts(licence: str) -> bool:
+    def accepts(license: str) -> bool:
         # An exception, or the choice of a later version, only adds permissions.
-        base = licence.partition(" WITH ")[0].removesuffix("+")
-        return licence in allow or base in allow or _is_open_id(base)
+        base = license.partition(" WITH ")[0].removesuffix("+")
+        return license in allow or base in allow or _is_open_id(base)
 
     return is_satisfied(expression, accepts)
 
 
-def _is_open_id(licence: str) -> bool:
-    return licence in _open_ids() or _VERSIONED.fullmatch(licence) is not None
+def _is_open_id(license: str) -> bool:
+    return license in _open_ids() or _VERSIONED.fullmatch(license) is not None
 
 
 @cache

@@ -3,10 +3,12 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from commonpile.errors import CommonpileError
 from commonpile.recipe.loading import PRESETS
@@ -32,22 +34,14 @@ def starter_recipe(path: str, written_as: str, license: str | None) -> tuple[str
     text = next((_text_field(file) for name, file in sample.items() if format_of(name)), None)
     reader = Documents(fields=Fields(text=text))
     records = records_of(reader, ({name: file} for name, file in sample.items()))
-    rows = [read_rows(reader, piece) for piece in islice(pieces_of(records, SAMPLED_BYTES), 1)]
-    errors = [error for table in rows for error in table["error"].drop_nulls()]
-    read = sum(table.height for table in rows) - len(errors)
-    unlicensed = sum(table["license"].null_count() for table in rows) - len(errors)
+    first = next(iter(pieces_of(records, SAMPLED_BYTES)), None)
 
     kinds = Counter(format_of(name) or kind_of(name) or "jsonl" for name in names)
     notes = ["Found " + ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()) + "."]
     if ignored := sorted(files.keys() - set(names)):
         notes.append(f"{len(ignored):,} other files will not be read: {', '.join(ignored[:3])}")
-    if errors:
-        notes.append(f"{len(errors):,} of the first records cannot be read: {errors[0]}.")
-    if unlicensed > 0 and not license:
-        notes.append(
-            f"{unlicensed:,} of the first {read:,} documents state no licence, and will be "
-            "rejected. If you know their licence, set `license` in the recipe."
-        )
+    if first:
+        notes += _notes_on(read_rows(reader, first), license)
     lines = [f"[sources.{_source_name(path)}]", f"path = {_quoted(written_as)}"]
     if text:
         lines.append(f"fields = {{ text = {_quoted(text)} }}  # the longest field: check it")
@@ -55,6 +49,23 @@ def starter_recipe(path: str, written_as: str, license: str | None) -> tuple[str
     lines.append(f"{grant}  # for documents that state none; it never overrides one that does")
     lines.append('filters = ["language", "length", "pii"]  # `language` keeps English by default')
     return "\n".join(lines) + "\n", notes
+
+
+def _notes_on(rows: pl.DataFrame, license: str | None) -> Iterator[str]:
+    if len(errors := rows["error"].drop_nulls()):
+        yield f"{len(errors):,} of the first records cannot be read: {errors[0]}."
+    read = rows.filter(pl.col("error").is_null())
+    unlicensed = read.filter(pl.col("license").is_null())["text"]
+    if len(unlicensed) and not license:
+        yield (
+            f"{len(unlicensed):,} of the first {len(read):,} documents state no licence, and will "
+            "be rejected. If you know their licence, set `license` in the recipe."
+        )
+    if reserved := unlicensed.str.contains(r"(?i)all\s+rights\s+reserved").sum():
+        yield (
+            f'{reserved:,} of the first {len(read):,} documents say "all rights reserved". '
+            "The recipe's `license` covers those too, so grant only what is yours."
+        )
 
 
 def _text_field(file: Path) -> str | None:

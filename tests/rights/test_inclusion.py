@@ -84,6 +84,8 @@ def test_a_keyword_at_either_end_admits(text, expected):
         f"CC-BY {BODY} Creative Commons Attribution-ShareAlike-NonCommercial {BODY}",
         f"Creative Commons Reconocimiento-NoComercial {BODY}",
         f"Creative Commons BY\u2011NC {BODY}",
+        *(f"CC-BY{terms} {BODY}" for terms in ("-\nNC", " 4.0 (ND)", "/NC")),
+        f"Creative Commons Attribution-Non-\nCommercial {BODY}",
     ],
 )
 def test_a_keyword_is_not_enough(text):

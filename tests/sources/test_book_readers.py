@@ -40,7 +40,7 @@ def test_a_page_has_its_items_rights(extract, tmp_path, status, licence_type, ad
     (tmp_path / "item.txt").write_text(f"{header}12\t3\t1902-1903\t{status}\t{licence_type}\n")
     (tmp_path / "creator.txt").write_text("TitleID\tCreatorName\n3\tOne, Author,\n")
     first, second = extract(BHL, tmp_path)
-    assert (BiodiversityHeritageLibrary.version, first["text"]) == (1, "First\npage")
+    assert (BiodiversityHeritageLibrary.version, first["text"]) == (2, "First\npage")
     assert (first["id"], second["id"], first["admitted"]) == ("99", "98", admitted)
     assert (first["authors"], first["created"]) == (["One, Author"], "1902")
 
@@ -166,7 +166,7 @@ def test_a_book_and_its_record_must_both_be_open(extract, tmp_path, statement, l
     (tmp_path / "b1.pdf").write_bytes(pdf_of([[statement], *CHAPTER]))
     (tmp_path / "export.csv").write_text(f"id,dc.title,BITSTREAM License\nb1,Salt,{listed}\n")
     [row] = extract("doab", tmp_path)
-    assert (Doab.version, row["id"], row["admitted"]) == (1, "b1", admitted)
+    assert (Doab.version, row["id"], row["admitted"]) == (2, "b1", admitted)
     assert row["text"] == f"Salt\n\n{statement}\n\n" + " ".join(page[1] for page in CHAPTER)
 
 

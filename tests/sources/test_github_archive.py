@@ -38,7 +38,7 @@ def hour(*lines):
 
 
 def test_golden_output(extract, tmp_path):
-    assert GithubArchive.version == 1
+    assert GithubArchive.version == 2
     code = "```html\n<div>**a** [b](c)</div>\n```"
     files = {
         "2020-01-01-10.json.gz": hour(comment(9, "talbot", code, name="org/Loaf")),

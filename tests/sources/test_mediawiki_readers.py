@@ -56,7 +56,7 @@ def test_golden_wikimedia(extract, tmp_path):
     path = tmp_path / "enwiki-20200101-pages-meta-history.xml.bz2"
     path.write_bytes(bz2.compress(dump.encode()))
     article, talk = extract("wikimedia", path)
-    assert Wikimedia.version == 2
+    assert Wikimedia.version == 3
     assert {
         key: article[key] for key in ("id", "text", "url", "license", "authors", "created")
     } == {
@@ -156,7 +156,7 @@ def test_golden_wikiteam(extract, tmp_path):
         page("A", revision("old")),
     )
     [row] = extract("wikiteam", tmp_path / "dumps")
-    assert Wikiteam.version == 2
+    assert Wikiteam.version == 3
     assert (row["id"], row["text"]) == ("wiki.example.org/wiki/A", "A\n\nnew")
     assert (row["license"], row["admitted"]) == ("CC-BY-SA-3.0", True)
     assert row["authors"] == ["Editor One", "Editor Two"]

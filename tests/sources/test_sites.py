@@ -28,9 +28,8 @@ def outcome(row):
 
 
 def test_versions_of_the_golden_outputs_below():
-    assert {
-        kind.version for kind in (Foodista, Libretexts, News, Oercommons, PublicDomainReview)
-    } == {1}
+    assert Foodista.version == 1
+    assert {kind.version for kind in (Libretexts, News, Oercommons, PublicDomainReview)} == {2}
 
 
 RECIPE = """<html><body><ul class="menu"><li>Recipes</li></ul><h1 id="page-title">Toast</h1>
@@ -70,6 +69,7 @@ def test_news(server, extract, tmp_path):
         "en/b": page(after=FOOTER),
         "en/c": page(after=NC_FOOTER),
         "en/d": page("<p>This article is republished from The Weekly.</p>"),
+        "en/e": page("<p>This article is licensed under CC BY-ND 4.0.</p>"),
     }
     skipped = ["en/", "en/tag/bread/", "fr/a"]
     server.serve(
@@ -86,6 +86,7 @@ def test_news(server, extract, tmp_path):
         ("CC-BY-4.0", None),
         ("CC-BY-NC-4.0", "licence not open: CC-BY-NC-4.0"),
         ("LicenseRef-CC-BY-SA", "republished from another outlet"),
+        ("CC-BY-ND-4.0", "licence not open: CC-BY-ND-4.0"),
         ("CC-BY-4.0", "outlet not listed"),
     ]
     assert (rows[1]["id"], rows[1]["text"]) == ("https://daily.example/en/b", f"Bread\n\n{PROSE}")
@@ -120,7 +121,7 @@ def test_public_domain_review(server, extract, tmp_path):
     server.serve("/essays/2/", Reply(status=500), links("/essay/b", "/essays/2/", "/essays/3/"))
     server.serve("/essays/3/", "")
     server.serve("/series/conjectures/", links("/essay/a/#notes", "/essay/c/"))
-    for slug, statement in {"a": "Under a CC BY-SA license.", "b": "CC BY-NC-SA", "c": ""}.items():
+    for slug, statement in {"a": "Under a CC BY-SA license.", "b": "CC BY–NC–SA", "c": ""}.items():
         server.serve(f"/essay/{slug}/", essay(statement))
     rows = extract("public_domain_review", fetched(server, PublicDomainReview(), tmp_path / "site"))
     assert list(map(outcome, rows)) == [

@@ -27,7 +27,7 @@ def lines(*rows):
 
 
 def test_golden_output_of_the_stack(extract, tmp_path):
-    assert Stackv2.version == 1
+    assert Stackv2.version == 2
     shared = {"content": CODE, "revision_id": "abc", "revision_date": datetime(2020, 1, 2)}
     rows = [
         source_file(1, **shared, score=3.5),

@@ -18,7 +18,7 @@ _TERMS = {
     "nd": rf"{_NO_DERIVATIVES}|{_breakable('nd')}",
     "sa": rf"(?:and )?{_breakable('sharealike')}|{_breakable('sa')}",
 }
-_GAP = r"[ ,/_(-]{0,3}"
+_GAP = r"[ ,/_(-]{0,5}"
 _TERM = re.compile("|".join(f"(?P<{code}>{spellings})" for code, spellings in _TERMS.items()))
 _CLOSED_TERM = rf"{_GAP}(?:by{_GAP})?(?:{_TERMS['nc']}|{_TERMS['nd']})(?![a-z])"
 _MENTION = re.compile(
@@ -40,7 +40,7 @@ _DASHES = re.compile("[‐‑‒–—−\N{SOFT HYPHEN}]")
 
 _WORK = (
     r"(?:work|e?-?book|volume|title|article|paper|preprint|manuscript|chapter|publication"
-    r"|monograph|edition|text)s?"
+    r"|monograph|edition|text|report|document)s?"
 )
 _GRANTED = r"(?:licen[cs]ed|published|distributed|released|(?:made )?available)"
 _UNDER = rf"(?:{_GRANTED}\s(?:[\w-]+\s){{0,6}}?under|subject\sto)\b"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from commonpile.documents import Document
 from commonpile.sources.formats import arxiv_metadata
+from commonpile.sources.listings.days import Day
 from commonpile.sources.listings.oai_pmh import harvest
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
@@ -19,8 +20,8 @@ class ArxivAbstracts(Reader):
     base_url: str = arxiv_metadata.OAI_URL
     subject: str | None = None
     """An OAI set to harvest, such as `physics:hep-th`."""
-    since: str | None = None
-    """Harvests only the records that changed on or after this day (YYYY-MM-DD)."""
+    since: Day | None = None
+    """Harvests only the records that changed on or after this day."""
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         pages = harvest(downloader, self.base_url, "arXiv", self.subject, self.since)

@@ -21,11 +21,13 @@ from commonpile.sources.formats.oai import live_records
 from commonpile.sources.formats.pdf import pdf_to_text
 from commonpile.sources.formats.plain_text import decode_text, read_bytes
 from commonpile.sources.formats.side_table import SideTable, joined_dumps
+from commonpile.sources.listings.days import Day
 from commonpile.sources.listings.oai_pmh import harvest
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, UnreadableRecordError
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _ID = re.compile(
     r"(?:^|/)(?:arXiv-)?(?:(?P<new>\d{4}\.\d{4,5})|(?P<archive>[a-z-]+)[/_]?(?P<old>\d{7}))"
     r"(?:v\d+)?(?=$|/|\.[a-z])"
@@ -36,6 +38,7 @@ _PREFERENCE = ("tex", "eprint", "html", "pdf")
 
 
 class ArxivPapers(Reader):
+    version = 2
     expects = (
         "arXiv_src_*.tar, or <id>.gz, <id>/*.tex, <id>.html or <id>.pdf, beside arXiv's metadata "
         "(OAI-PMH .xml or the .json snapshot)"
@@ -45,8 +48,8 @@ class ArxivPapers(Reader):
     eprint_url: str = "https://export.arxiv.org/e-print"
     subject: str | None = None
     """An OAI set to harvest, such as `physics:hep-th`."""
-    since: str | None = None
-    """Harvests only the records that changed on or after this day (YYYY-MM-DD)."""
+    since: Day | None = None
+    """Harvests only the records that changed on or after this day."""
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         """Open papers one by one, as the bulk tars are billed to whoever downloads them."""

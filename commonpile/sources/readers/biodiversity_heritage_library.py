@@ -18,10 +18,12 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _PAGE = re.compile(r"(?:^|/)(?:item-)?(\d+)-(\d+)-(\d+)\.txt$")
 
 
 class BiodiversityHeritageLibrary(Reader):
+    version = 2
     expects = (
         "OCR pages (<item>-<page>-<n>.txt, or a tar of them), with item.txt or bhlitem.mods.xml"
     )
@@ -92,9 +94,9 @@ def _about(catalogue: SideTable, item_id: int) -> dict[str, Any]:
         )
         evidence = f"BHL's item table (item.txt or bhlitem.mods.xml) {problem}"
         return {"evidence": evidence, "metadata": {"item": item_id}}
-    licence, statement = bhl_tables.licence_of(item)
+    license, statement = bhl_tables.licence_of(item)
     return {
-        "license": licence,
+        "license": license,
         "evidence": f"BHL's rights record of the item: {statement or 'empty'}",
         "authors": catalogue.get(f"creator/{item.get('TitleID')}") or (),
         "created": iso_date(str(item.get("Year"))[:4]),

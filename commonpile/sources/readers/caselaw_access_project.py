@@ -19,6 +19,7 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, Unreadab
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _OPINIONS = re.compile(r"(?:^|/)opinions(?:-[\d-]+)?\.csv$")
 _CLUSTERS = re.compile(r"(?:^|/)opinion-clusters(?:-[\d-]+)?\.csv$")
 _CAP_TERMS = "the Caselaw Access Project's terms put its data under CC0"

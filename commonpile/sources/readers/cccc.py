@@ -2,6 +2,7 @@
 
 import gzip
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,8 @@ HOSTS = AllowList("host", ("hosts.txt", "urls_to_keep.txt"), _hosts)
 
 
 class Cccc(PageReader):
+    version = 2
+
     hosts: Location | None = None
     """One host a line. It matches with or without `www.`, and no other subdomain does."""
     crawls: tuple[str, ...] = ()
@@ -42,7 +45,7 @@ class Cccc(PageReader):
         for crawl in self.crawls or [self._newest_crawl(downloader)]:
             listing = downloader.get(f"{self.data_url}/crawl-data/{crawl}/warc.paths.gz")
             try:
-                paths = gzip.decompress(listing.content).decode().split()
+                paths = gzip.GzipFile(fileobj=BytesIO(listing.content)).read(10**8).decode().split()
             except (OSError, EOFError, ValueError):
                 paths = []
             if not paths:

@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from commonpile.digests import digest
 from commonpile.documents import Document
@@ -61,7 +61,7 @@ TASKS = AllowList("task", ("include.csv",), _tasks)
 
 
 class DataProvenanceInitiative(Reader):
-    expects: ClassVar[str] = "examples with `dataset` and `inputs`, in JSONL or Parquet"
+    expects = "examples with `dataset` and `inputs`, in JSONL or Parquet"
 
     tasks: Location | None = None
     """A CSV of the data sets to admit, with their audited licences."""

@@ -13,11 +13,13 @@ from commonpile.sources.formats.license_statements import own_license
 from commonpile.sources.formats.oai import live_records
 from commonpile.sources.formats.pdf import is_pdf, read_pdf
 from commonpile.sources.formats.side_table import SideTable, joined_dumps
+from commonpile.sources.listings.days import Day
 from commonpile.sources.listings.oai_pmh import harvest
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _DOWNLOAD = re.compile(
     r"\.pdf(?:$|[?;])|/bitstream/(?!.*\.(?:jpe?g|png|epub|xml))|/pdfdownload/", re.IGNORECASE
 )
@@ -27,11 +29,12 @@ _MATTER_LINES = 150
 
 
 class Doab(Reader):
+    version = 2
     expects = "books (.pdf), with DOAB's OAI-PMH replies (.xml) or its export (.csv)"
 
     base_url: str = "https://directory.doabooks.org/oai/request"
-    since: str | None = None
-    """Harvests only the records that changed on or after this day (YYYY-MM-DD)."""
+    since: Day | None = None
+    """Harvests only the records that changed on or after this day."""
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         """Open English books. Chapters are left out, as they repeat their books."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -38,7 +38,8 @@ _BOT = re.compile(
 
 
 class GithubArchive(Reader):
-    expects: ClassVar[str] = "GH Archive's hourly files (YYYY-MM-DD-H.json.gz), or events as JSON"
+    version = 2
+    expects = "GH Archive's hourly files (YYYY-MM-DD-H.json.gz), or events as JSON"
 
     repository_licenses: Location | None = None
     """CSV, JSONL or Parquet, with `repo_name` and `license` or `detected_licenses`."""

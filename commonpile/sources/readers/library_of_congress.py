@@ -9,6 +9,7 @@ import orjson
 
 from commonpile.digests import digest
 from commonpile.documents import Document
+from commonpile.rights.spdx import PUBLIC_DOMAIN
 from commonpile.sources.formats.archives import without_compression
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.ocr import book_to_text
@@ -19,6 +20,7 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _COLLECTION = "selected digitized books"
 _STATEMENT = "Selected Digitized Books, the collection that the Library declares public domain"
 _FIRST_YEAR = "1500"  # earlier dates are mostly mistakes, or manuscripts that OCR cannot read
@@ -81,7 +83,7 @@ class LibraryOfCongress(Reader):
             id=book["id"] or scan,
             text=book_to_text(content, book["title"]),
             url=book["url"],
-            license="LicenseRef-PublicDomain" if is_covered else None,
+            license=PUBLIC_DOMAIN if is_covered else None,
             evidence=f"{'in' if is_covered else 'not in'} {_STATEMENT}",
             refusal=_refusal(book),
             authors=book["authors"],

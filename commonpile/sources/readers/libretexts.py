@@ -36,6 +36,8 @@ _FURNITURE = ("Headertext", "autoattribution", "mt-content-footer", "mt-author-c
 
 
 class Libretexts(PageReader):
+    version = 2
+
     catalog_url: str = "https://commons.libretexts.org/api/v1/commons/catalog"
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from commonpile.documents import Document
 from commonpile.recipe.settings import Location
 from commonpile.sources.allow_lists import AllowList, lines_of
+from commonpile.sources.formats.closed_notices import closed_license
 from commonpile.sources.formats.license_marks import marks_of, stated
 from commonpile.sources.formats.page_files import PageReader, host_of, remote_page
 from commonpile.sources.formats.web_page import article_of, meta
@@ -50,6 +51,8 @@ OUTLETS = AllowList("outlet", ("outlets.txt",), _outlets)
 
 
 class News(PageReader):
+    version = 2
+
     outlets: Location | None = None
     """A site and its licence on each line; subdomains match. By default, the paper's 20."""
 
@@ -81,6 +84,8 @@ class News(PageReader):
         domains = (".".join(labels[start:]) for start in range(len(labels)))
         outlet = next((domain for domain in domains if domain in (outlets or ())), None)
         license, evidence = stated(marks_of(tree, page.html))
+        if not license:
+            license, evidence = closed_license(text)
         refusal = OUTLETS.refusal(outlets, outlet)
         if outlet and not license:
             license, evidence = outlets[outlet].license, f"the outlet list's entry for {outlet}"

@@ -43,6 +43,8 @@ class Result(NamedTuple):
 
 
 class Oercommons(PageReader):
+    version = 2
+
     site: str = "https://oercommons.org/"
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:

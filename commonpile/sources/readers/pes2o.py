@@ -20,13 +20,15 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, Unreadab
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _ROWS = re.compile(r"\.(?:jsonl?|gz|zst)$")
-_LICENCES = re.compile(r"(?:^|/)(?:abstracts|licen[cs]es)\b")
+_LICENSES = re.compile(r"(?:^|/)(?:abstracts|licen[cs]es)\b")
 _RELEASE = re.compile(r"(?:^|/)(\d{4}-\d\d-\d\d)/")
 _TEI = ".tei.xml"
 
 
 class Pes2o(Reader):
+    version = 2
     expects = "peS2o or S2ORC rows (.json.gz), doc2json parses (.json) or Grobid's .tei.xml"
 
     base_url: str = "https://api.semanticscholar.org/datasets/v1"
@@ -45,20 +47,20 @@ class Pes2o(Reader):
 
     def dumps(self, names: Sequence[str]) -> Iterable[Dump]:
         names = [name for name in names if _ROWS.search(name) or name.endswith(_TEI)]
-        tables = [name for name in names if _LICENCES.search(name)]
+        tables = [name for name in names if _LICENSES.search(name)]
         # A parse is made from the TEI, which has more of the paper.
         parses = {name.replace(_TEI, ".json") for name in names if _TEI in name}
-        papers = [name for name in names if name not in parses and not _LICENCES.search(name)]
+        papers = [name for name in names if name not in parses and not _LICENSES.search(name)]
         # Each release is complete, so a newer one replaces the older.
         newest = max(map(_RELEASE.findall, papers), default=[])
         return [Dump((name, *tables)) for name in papers if _RELEASE.findall(name) in ([], newest)]
 
     def records(self, files: Mapping[str, Path], scratch: Path) -> Iterator[Record]:
         (name, path), *tables = files.items()
-        with SideTable(_licences, self.version, dict(tables)) as licences:
+        with SideTable(_licenses, self.version, dict(tables)) as licenses:
             for record in _records(name, path):
-                found = None if licences.is_missing else licences.get(_id_in(record))
-                yield record._replace(payload=(record.payload, found, licences.is_missing))
+                found = None if licenses.is_missing else licenses.get(_id_in(record))
+                yield record._replace(payload=(record.payload, found, licenses.is_missing))
 
     def parse(self, record: Record) -> Iterable[Document]:
         content, access, is_table_missing = record.payload
@@ -100,7 +102,7 @@ def _id_in(record: Record) -> str:
     return ""
 
 
-def _licences(name: str, path: Path) -> Iterator[tuple[str, list[Any]]]:
+def _licenses(name: str, path: Path) -> Iterator[tuple[str, list[Any]]]:
     """By corpus id, and by the other ids that parses are named after."""
     for record in line_records(name, path):
         with suppress(UnreadableRecordError):  # its paper is then rejected, as having no licence

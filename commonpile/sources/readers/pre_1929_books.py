@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from commonpile.documents import Document
 from commonpile.files.cache import cache_folder
+from commonpile.rights.spdx import PUBLIC_DOMAIN
 from commonpile.sources.formats import hathifiles
 from commonpile.sources.formats.archives import without_compression
 from commonpile.sources.formats.ocr import book_to_text
@@ -18,6 +19,7 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _TEXT, _META = "_djvu.txt", "_meta.xml"
 _ARKS_PER_SEARCH = 40
 
@@ -97,7 +99,7 @@ class Pre1929Books(Reader):
 def _about(volume: hathifiles.Volume) -> dict[str, Any]:
     year = volume["rights_date_used"]
     return {
-        "license": "LicenseRef-PublicDomain" if hathifiles.is_public_domain(volume) else None,
+        "license": PUBLIC_DOMAIN if hathifiles.is_public_domain(volume) else None,
         "evidence": f"HathiTrust gives {volume['htid']} the rights code '{volume['rights']}'",
         "refusal": hathifiles.objection(volume),
         "authors": [*filter(None, [volume["author"]])],

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from commonpile.documents import Document
@@ -38,7 +38,8 @@ class Section(NamedTuple):
 
 
 class Pressbooks(PageReader):
-    expects: ClassVar[str] = "Pressbooks exports (*.xml), API replies (toc.json) or pages (*.html)"
+    version = 2
+    expects = "Pressbooks exports (*.xml), API replies (toc.json) or pages (*.html)"
 
     networks: tuple[str, ...] = (
         "https://ecampusontario.pressbooks.pub/",
@@ -174,7 +175,7 @@ def _from_page(page: Page) -> Document:
     license, evidence = stated(marks_of(tree))
     # A book that is not under a CC licence says so in words, and a chapter may differ from it.
     for notice in (words_in([each]) for each in having(tree, "license-attribution")):
-        if "All Rights Reserved" in notice:
+        if "all rights reserved" in notice.lower():
             license, evidence = "All Rights Reserved", "the page's licence notice"
             break
         if "free of known copyright restrictions" in notice and not license:

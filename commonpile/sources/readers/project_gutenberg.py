@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import IO, TYPE_CHECKING, Any, ClassVar
+from typing import IO, TYPE_CHECKING, Any
 
 from commonpile.documents import Document
+from commonpile.rights.spdx import PUBLIC_DOMAIN
 from commonpile.sources.formats.archives import (
     is_archive,
     members,
@@ -21,7 +22,6 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
 
-PUBLIC_DOMAIN = "LicenseRef-PublicDomain"
 FEEDS = ("rdf-files.tar.bz2", "txt-files.tar.zip")
 NOT_BOOKS = {4749, 4750, 4751, 4949, 4950, 4951, 5627, 5634, 5635, 10802, 11220}
 """Notes that come with music and CDs, which the paper leaves out."""
@@ -36,7 +36,7 @@ _OTHER_TEXT = re.compile(
 
 
 class ProjectGutenberg(Reader):
-    expects: ClassVar[str] = "Project Gutenberg texts such as pg11.txt, or txt-files.tar.zip"
+    expects = "Project Gutenberg texts such as pg11.txt, or txt-files.tar.zip"
 
     base_url: str = "https://gutenberg.pglaf.org/cache/epub/feeds"
     """A mirror's folder of feeds. The main site blocks addresses that fetch books by program."""

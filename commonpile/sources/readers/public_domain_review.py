@@ -9,6 +9,7 @@ from commonpile.documents import Document
 from commonpile.errors import CommonpileError
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.handles import without_addresses
+from commonpile.sources.formats.license_statements import license_named_in
 from commonpile.sources.formats.page_files import PageReader, links_in, other_site, remote_page
 from commonpile.sources.formats.web_page import having, laid_out, words_in
 from commonpile.sources.listings.sitemaps import listing_page
@@ -22,10 +23,11 @@ if TYPE_CHECKING:
 _FIRST_LISTINGS = ("collections/", "essays/", "series/conjectures/")
 _LISTING = re.compile(r"/(collections/all|essays)/\d+/?")
 _ITEM = re.compile(r"/(collection|essay)/[^/]+/?")
-_LICENSE = re.compile(r"\bCC[ -]BY(?:[ -](?:NC|ND|SA)\b)*(?: \d\.\d)?")
 
 
 class PublicDomainReview(PageReader):
+    version = 2
+
     site: str = "https://publicdomainreview.org/"
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
@@ -77,5 +79,6 @@ def _stated_license(essay: "HtmlElement") -> tuple[str, str]:
     statement = words_in(having(essay, "essay-license"))
     if not statement:
         return "", "the essay has no licence statement"
-    named = " AND ".join(_LICENSE.findall(statement))
-    return named or statement, f"the essay's licence statement: {statement[:300]}"
+    return license_named_in(
+        statement
+    ) or statement, f"the essay's licence statement: {statement[:300]}"

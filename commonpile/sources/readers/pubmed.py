@@ -19,6 +19,7 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, Unreadab
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _VERSIONED = re.compile(r"(?:^|/)(PMC\d+)\.(\d+)\.(?:xml|json)$")
 _FILE_LIST = re.compile(r"file_?list\.(?:csv|txt)$")
 _PMCID = re.compile(r"PMC\d+")
@@ -27,6 +28,7 @@ _OPEN_CODES = ("CC BY", "CC BY-SA", "CC0")
 
 
 class Pubmed(Reader):
+    version = 2
     expects = "JATS articles (.nxml, .xml, or .tar.gz packages of them)"
 
     base_url: str = "https://pmc-oa-opendata.s3.amazonaws.com"
@@ -60,7 +62,7 @@ class Pubmed(Reader):
             return
         tables = {n: path for n, path in files.items() if _FILE_LIST.search(without_compression(n))}
         entry = next((read_bytes(path) for n, path in files.items() if n.endswith(".json")), None)
-        with SideTable(_licence_codes, self.version, tables) as codes:
+        with SideTable(_license_codes, self.version, tables) as codes:
             for position, (_, stream) in enumerate(members(files[name], _is_article, name), 1):
                 xml = stream.read()
                 if not _is_other_xml(xml):
@@ -120,7 +122,7 @@ def _day_of(name: str) -> str:
     return match[1] if match else ""
 
 
-def _licence_codes(name: str, path: Path) -> Iterator[tuple[str, str]]:
+def _license_codes(name: str, path: Path) -> Iterator[tuple[str, str]]:
     """The retired lists, with or without a header, all have the id third and the code late."""
     columns = [str(number) for number in range(8)]
     for row in rows_of(path, columns, **(TABS if ".txt" in name else {})):

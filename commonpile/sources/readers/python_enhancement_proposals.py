@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from email.parser import HeaderParser
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from commonpile.documents import Document
+from commonpile.rights.spdx import PUBLIC_DOMAIN
 from commonpile.sources.formats.archives import is_archive, members, without_compression
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.handles import people_in
@@ -31,7 +32,7 @@ _DEDICATION = re.compile(
 
 
 class PythonEnhancementProposals(Reader):
-    expects: ClassVar[str] = "pep-NNNN.rst files, or an archive of the python/peps repository"
+    expects = "pep-NNNN.rst files, or an archive of the python/peps repository"
 
     ref: str = "main"
     """The branch or commit to fetch."""
@@ -99,5 +100,5 @@ def _license(body: str) -> tuple[str | None, str]:
     if "open publication licen" in statement.lower():
         return "OPUBL-1.0", evidence
     if _DEDICATION.search(statement):
-        return "LicenseRef-PublicDomain" + " OR CC0-1.0" * ("CC0" in statement), evidence
+        return PUBLIC_DOMAIN + " OR CC0-1.0" * ("CC0" in statement), evidence
     return None, evidence

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -43,7 +43,7 @@ _HEADER_END = re.compile(r"^(?:import|from \S+ import|def|class) ", re.MULTILINE
 
 
 class PythonPackages(Reader):
-    expects: ClassVar[str] = "a site-packages folder with *.dist-info folders in it"
+    expects = "a site-packages folder with *.dist-info folders in it"
 
     kind: Literal["code", "readme", "reference"] = "code"
     """Source files; long descriptions; or docstrings and .rst and .md files."""

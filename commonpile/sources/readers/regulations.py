@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from commonpile.documents import Document
+from commonpile.rights.spdx import PUBLIC_DOMAIN
 from commonpile.sources.formats.archives import without_compression
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.delimited import rows_of
@@ -20,6 +21,7 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _ID = r"[A-Z][A-Z0-9_]*-[\w-]*?\d"
 _CONTENT = re.compile(rf"(?:^|/)({_ID})(?:[_/]content)?\.(html?|txt|docx)$")
 _OWN_RECORD = re.compile(rf"(?:^|/)(?:document-|docket-)?({_ID})\.json$")
@@ -85,14 +87,14 @@ class Regulations(Reader):
             created=page.date or iso_date(entry.get("postedDate")),
             metadata={"type": entry.get("documentType")},
         )
-        document.license, document.evidence = self._licence(entry.get("documentType"), page)
+        document.license, document.evidence = self._license(entry.get("documentType"), page)
         yield document
 
-    def _licence(self, kind: str | None, page: Page) -> tuple[str | None, str]:
+    def _license(self, kind: str | None, page: Page) -> tuple[str | None, str]:
         if kind in self.document_types:
-            return "LicenseRef-PublicDomain", f"an agency's {kind}, so {FEDERAL_WORK}"
+            return PUBLIC_DOMAIN, f"an agency's {kind}, so {FEDERAL_WORK}"
         if page.header.startswith("[Federal Register"):
-            return "LicenseRef-PublicDomain", f"text of the Federal Register, so {FEDERAL_WORK}"
+            return PUBLIC_DOMAIN, f"text of the Federal Register, so {FEDERAL_WORK}"
         if kind:
             return None, f"a document of the type '{kind}' need not be a federal work"
         return None, "its record (<id>.json or a bulk-download CSV) is missing from the path"

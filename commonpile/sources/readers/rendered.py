@@ -103,7 +103,7 @@ class Rendered(Reader):
         fields, file = self.fields, block.file
         parts = [(speaker, getter(name)) for speaker, name in fields.parts]
         kept = {name: getter(name) for name in fields.metadata}
-        id, url, licence = getter(fields.id), getter(fields.url), getter(fields.license)
+        id, url, license = getter(fields.id), getter(fields.url), getter(fields.license)
         for position, line in enumerate(block.payload.split(b"\n"), block.position):
             if not line or line.isspace():
                 continue
@@ -111,7 +111,7 @@ class Rendered(Reader):
                 record = orjson.loads(line)
                 text = _text(record, parts)
                 metadata = {name: get(record) for name, get in kept.items()} if kept else None
-                yield id(record), text, url(record), licence(record), metadata, file, position, None
+                yield id(record), text, url(record), license(record), metadata, file, position, None
             except (UnreadableRecordError, ValueError, TypeError, RecursionError) as error:
                 yield None, None, None, None, None, file, position, str(error)[:300]
 

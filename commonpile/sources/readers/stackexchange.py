@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from commonpile.documents import Document
 from commonpile.errors import CommonpileError, suggest
@@ -43,10 +43,8 @@ _DATE = re.compile(r"(?<!\d)(20\d\d)[-_]?([01]\d)(?:[-_]?([0-3]\d))?(?!\d)")
 
 
 class Stackexchange(Reader):
-    version: ClassVar[int] = 2
-    expects: ClassVar[str] = (
-        "a site's dump: <host>.7z, or Posts.xml in a folder named after the host"
-    )
+    version = 2
+    expects = "a site's dump: <host>.7z, or Posts.xml in a folder named after the host"
 
     editors: bool = True
     """Credits those who edited a post, too. It takes reading PostHistory, the largest table."""

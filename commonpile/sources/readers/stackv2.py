@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from commonpile.documents import Document
@@ -35,7 +35,8 @@ _COLUMNS = (
 
 
 class Stackv2(Reader):
-    expects: ClassVar[str] = "rows of The Stack v2 or Stack-Edu, in Parquet or JSONL"
+    version = 2
+    expects = "rows of The Stack v2 or Stack-Edu, in Parquet or JSONL"
 
     blobs: Location | None = None
     """The URL or folder of Software Heritage's gzipped files, for rows that have no `content`."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
 
 from pydantic import Field
 
@@ -18,7 +17,7 @@ _GENERATORS = "maths/pages.py"
 
 
 class SyntheticMaths(Reader):
-    expects: ClassVar[str] = "no `path`, since it makes its own documents"
+    expects = "no `path`, since it makes its own documents"
 
     documents: int = Field(10_000, ge=1)
     seed: int = Field(0, ge=0)

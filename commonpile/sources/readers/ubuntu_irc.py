@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from commonpile.documents import MAX_DOCUMENT_BYTES, Document
 from commonpile.errors import CommonpileError
+from commonpile.rights.spdx import PUBLIC_DOMAIN
 from commonpile.sources.formats.expansion import open_bounded
 from commonpile.sources.formats.handles import without_addresses
 from commonpile.sources.formats.plain_text import decode_text
@@ -36,7 +37,7 @@ _BOT = re.compile(
 
 
 class UbuntuIrc(Reader):
-    expects: ClassVar[str] = "daily logs, as YYYY/MM/DD/#channel.txt or YYYY-MM-DD*.txt"
+    expects = "daily logs, as YYYY/MM/DD/#channel.txt or YYYY-MM-DD*.txt"
 
     site: str = "https://irclogs.ubuntu.com/"
     since: Day = "2004-07-05"
@@ -89,7 +90,7 @@ class UbuntuIrc(Reader):
             id=day and (f"{day}-{channel}" if channel else stem),
             text=f"{title}\n\n" + "\n".join(said) if said else "",
             url=path and f"{self.site.rstrip('/')}/{path}",
-            license="LicenseRef-PublicDomain",
+            license=PUBLIC_DOMAIN,
             evidence="Ubuntu declares the content of its IRC channels public domain",
             authors=without_addresses(people),
             created=day,

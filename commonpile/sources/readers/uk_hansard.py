@@ -17,6 +17,7 @@ from commonpile.sources.reader import Dump, Reader, Record, RemoteFile, Unreadab
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _FILE = re.compile(
     r"(?P<id>(?:(?<![^/])(?:cy|en)/)?[^/]*(?P<day>\d{4}-\d\d-\d\d)(?:_\d+)?)(?P<version>[a-z]{0,2})\.xml$"
 )

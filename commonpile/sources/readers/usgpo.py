@@ -6,16 +6,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from commonpile.documents import Document
+from commonpile.rights.spdx import PUBLIC_DOMAIN
 from commonpile.sources.formats.archives import members, without_compression
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.gpo import FEDERAL_WORK, read_page
 from commonpile.sources.formats.json_lines import json_object
 from commonpile.sources.formats.plain_text import read_bytes
 from commonpile.sources.listings.api_replies import expecting
+from commonpile.sources.listings.days import Day
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _PAGE = re.compile(r"([^/]+)\.html?$")
 _SUMMARY = re.compile(r"([^/]+?)(?:-granule)?(?:-summary)?\.json$")
 _DAILY_GRANULE = re.compile(r"CREC-\d{4}-\d\d-\d\d(?=-pt)")
@@ -30,7 +33,7 @@ class Usgpo(Reader):
         *("BILLS", "BUDGET", "CDIR", "CFR", "CHRG", "CPD", "CREC", "CRI", "CZIC", "FR"),
         *("GAOREPORTS", "GPO", "HJOURNAL", "HOB", "PAI", "PLAW", "USCODE"),
     )
-    since: str = "1789-01-01"
+    since: Day = "1789-01-01"
     """The first day of issue to list."""
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
@@ -69,7 +72,7 @@ class Usgpo(Reader):
             id=page_id,
             text=page.text(summary.get("title")),
             url=summary.get("detailsLink") or f"https://www.govinfo.gov/app/details/{details}",
-            license="LicenseRef-PublicDomain",
+            license=PUBLIC_DOMAIN,
             evidence=f"published on govinfo as {FEDERAL_WORK}",
             authors=[*filter(None, authors)],
             created=iso_date(summary.get("dateIssued")) or page.date,

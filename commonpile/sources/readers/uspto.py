@@ -11,15 +11,18 @@ from commonpile.sources.formats.greenbook import read_greenbook
 from commonpile.sources.formats.patent import patent_document
 from commonpile.sources.formats.patent_xml import patent_html_to_text, read_patent_xml
 from commonpile.sources.listings.api_replies import expecting
+from commonpile.sources.listings.days import Day
 from commonpile.sources.reader import Dump, Reader, Record, RemoteFile
 
 if TYPE_CHECKING:
     from commonpile.files.downloader import Downloader
+
 _TEXT_FILE = re.compile(
     r"\.(?:xml|sgml?|greenbook)$|(?:pftaps\w+|(?:^|/)\d{4})\.(?:txt|dat)$", re.IGNORECASE
 )
 _STARTS = (b"<?xml ", b"<!DOCTYPE PATDOC", b"\nPATN")
 _CHUNK_BYTES = 1 << 20
+_HEAD_BYTES = 10_000
 _PAGE_SIZE = 100
 _TEXT_COLUMNS = ("abstract_text", "description_html", "claims_html")
 _COLUMNS = (
@@ -39,8 +42,8 @@ class Uspto(Reader):
     base_url: str = "https://api.uspto.gov/api/v1"
     products: tuple[str, ...] = ("PTGRAPS", "PTGRXML", "APPXML")
     """Grants of 1976 to 2001, later grants, and applications."""
-    since: str = ""
-    """Lists only the weeks from this day on (YYYY-MM-DD)."""
+    since: Day = "1790-01-01"
+    """Lists only the weeks from this day on."""
 
     def upstream(self, downloader: "Downloader") -> Iterable[RemoteFile]:
         for product in self.products:
@@ -113,8 +116,10 @@ def _end_to_end(stream: IO[bytes]) -> Iterator[bytes]:
             searched = 1
         if not (chunk := stream.read(_CHUNK_BYTES)):
             break
-        if len(pending) > 8 * MAX_DOCUMENT_BYTES:
-            raise ValueError(f"a patent is over the limit of {8 * MAX_DOCUMENT_BYTES // 10**6} MB")
+        if b"<sequence-cwu" in pending[:_HEAD_BYTES]:  # a listing of genes, which is passed over
+            del pending[_HEAD_BYTES : -len(start)]
+        if len(pending) > MAX_DOCUMENT_BYTES:
+            raise ValueError(f"a patent is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB")
         searched = max(1, len(pending) - len(start))
         pending += chunk
     if last := bytes(pending).lstrip():
@@ -122,14 +127,12 @@ def _end_to_end(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _rows(path: Path) -> Iterator[dict[str, Any]]:
-    import pyarrow.parquet as pq
+    from commonpile.sources.formats.parquet import column_names, parquet_tables
 
-    with pq.ParquetFile(path, buffer_size=_CHUNK_BYTES, pre_buffer=False) as file:
-        columns = [column for column in _COLUMNS if column in file.schema_arrow.names]
-        if not set(columns) & set(_TEXT_COLUMNS):
-            raise ValueError(f"it has none of the columns {', '.join(_TEXT_COLUMNS)}")
-        for batch in file.iter_batches(64, columns=columns, use_threads=False):
-            yield from (dict.fromkeys(_COLUMNS) | row for row in batch.to_pylist())
+    if set(_TEXT_COLUMNS).isdisjoint(column_names(path)):
+        raise ValueError(f"it has none of the columns {', '.join(_TEXT_COLUMNS)}")
+    for table in parquet_tables(path, _COLUMNS):
+        yield from (dict.fromkeys(_COLUMNS) | row for row in table.to_pylist())
 
 
 def _from_row(row: dict[str, Any]) -> Document:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 from commonpile.documents import Document
@@ -39,10 +39,8 @@ _DATABASE = re.compile(rf"([a-z]{{2,3}}(?:_[a-z_]+)?|simple)({'|'.join(PROJECTS)
 
 
 class Wikimedia(Reader):
-    version: ClassVar[int] = 2
-    expects: ClassVar[str] = (
-        "a MediaWiki XML dump, such as enwiki-20250301-pages-meta-current.xml.bz2"
-    )
+    version = 3
+    expects = "a MediaWiki XML dump, such as enwiki-20250301-pages-meta-current.xml.bz2"
 
     namespaces: tuple[int, ...] | None = None
     """The namespaces that give documents. By default all do, as in the paper."""

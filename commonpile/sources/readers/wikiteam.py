@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 from xml.sax.saxutils import escape
 
@@ -28,10 +28,8 @@ _COPIED_PAGE = re.compile(
 
 
 class Wikiteam(Reader):
-    version: ClassVar[int] = 2
-    expects: ClassVar[str] = (
-        "a MediaWiki XML dump, with its item's metadata or siteinfo.json beside it"
-    )
+    version = 3
+    expects = "a MediaWiki XML dump, with its item's metadata or siteinfo.json beside it"
 
     skip_namespaces: tuple[int, ...] = (6, 8, 10, 14, 828)
     """Files, interface messages, templates, categories and modules, much the same on every wiki."""

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationInfo, field_validator
 
@@ -56,8 +56,8 @@ class Speech:
 
 
 class Youtube(Reader):
-    expects: ClassVar[str] = "yt-dlp's files: *.info.json, with audio or captions (*.vtt, *.srt)"
-    max_seconds: ClassVar[float | None] = None  # transcribing takes as long as the recording
+    expects = "yt-dlp's files: *.info.json, with audio or captions (*.vtt, *.srt)"
+    max_seconds = None  # transcribing takes as long as the recording
 
     channels: Location | None = None
     """One channel id or channel URL a line."""
