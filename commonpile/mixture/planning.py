@@ -1,6 +1,6 @@
 """Every run of a recipe with its size and cost, before anything is spent. It needs no torch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,9 +16,13 @@ from commonpile.mixture.repeats import Numbers
 from commonpile.mixture.variants import repeats_main_run, variant_run, variant_shares
 from commonpile.recipe.recipe import Recipe
 from commonpile.recipe.settings import Location
-from commonpile.recipe.training import RunSettings, TrainingSettings
+from commonpile.recipe.training import ModelSettings, RunSettings, TrainingSettings
 from commonpile.training.cost import count_parameters, gpu_hours
 from commonpile.training.pretrained import stored_parameters
+
+WEIGHT_BYTES = 4
+STATE_COPIES = 3
+"""A state to resume from holds the weights and AdamW's two moments."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,31 @@ def plan_runs(recipe: Recipe, bytes_by_source: Mapping[str, float]) -> list[Plan
         return []
     planner = _Planner(recipe, sizes, mix(recipe, sizes, {}))
     return [*planner.probes(), *planner.main_run(), *planner.ablations()]
+
+
+def checkpoint_bytes(recipe: Recipe, assets: Iterable[str]) -> Iterator[int]:
+    """What each of these assets that holds weights leaves in the store. It errs low."""
+    main = recipe.training
+    cooled = min(main.averaged_checkpoints, main.cooldown_steps)
+    for kind, _, name in (asset.partition("/") for asset in assets):
+        run: RunSettings = main
+        if kind == "probe" and name in recipe.sources:
+            run, copies = recipe.probes, recipe.probes.checkpoints
+        elif kind == "ablation" and name in recipe.ablations and not repeats_main_run(recipe, name):
+            run = variant_run(recipe, name)
+            copies = run.checkpoints
+        else:
+            held = {"pretrain": main.checkpoints + STATE_COPIES, "cooldown": cooled, "model": 1}
+            copies = 0 if name else held.get(kind, 0)
+        if copies:
+            yield WEIGHT_BYTES * copies * (_parameters(run.model, vocab_size=0) or 0)
+
+
+def _parameters(model: ModelSettings, vocab_size: int) -> int | None:
+    if not model.pretrained:
+        return count_parameters(model, vocab_size)
+    is_local = isinstance(model.pretrained, Location)
+    return stored_parameters(Path(model.pretrained)) if is_local else None
 
 
 @dataclass(frozen=True)
@@ -113,11 +142,6 @@ class _Planner:
 
     def _parameters(self, run: RunSettings, probe_sized: bool) -> int | None:
         model, tokenizer = run.model, self.recipe.tokenizer
-        if model.pretrained:
-            is_local = isinstance(model.pretrained, Location)
-            return stored_parameters(Path(model.pretrained)) if is_local else None
         # A pretrained tokenizer's size is not in the recipe, except as the embeddings' rows.
         pretrained = tokenizer.pretrained or (probe_sized and tokenizer.probe_pretrained)
-        return count_parameters(
-            model, (pretrained and model.embedding_rows) or tokenizer.vocab_size
-        )
+        return _parameters(model, (pretrained and model.embedding_rows) or tokenizer.vocab_size)

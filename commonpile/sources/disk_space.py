@@ -2,7 +2,9 @@
 
 import re
 import shutil
+from collections import Counter
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 
 from commonpile.errors import CommonpileError
@@ -18,17 +20,29 @@ _STORED_SHARE = (
     (re.compile(r"(?i)\.(jsonl?|ndjson|[ct]sv|txt|md)$"), 0.25),
 )
 _SHARE_OF_OTHER_DUMPS = 0.01
+_TOKENS_FOR_STORED, _TOKENS_FOR_TEXT = 0.5, 0.25
+"""Bytes of token ids for each byte of stored text, and for each byte of kept text."""
+_KINDS = {".tokens": "tokens", ".safetensors": "checkpoints", ".distcp": "checkpoints"}
 
 
 def require_room_for_run(store: Store, recipe: Recipe, stale: Collection[str]) -> None:
     """`stale` names the assets to build. It costs a listing of the local sources among them."""
     if not isinstance(store.backend, Folder):
         return
-    sources = [source for name, source in recipe.sources.items() if f"{name}/documents" in stale]
-    needed, root = sum(map(_least_stored, sources)), store.backend.local_root
-    if needed > shutil.disk_usage(root).free:  # only now is it worth seeing what is there already
-        stored = sum(entry.size for entry in store.backend.entries("objects"))
-        require_room(root, needed - stored, "This run")
+    needed = Counter({"text": 0, "tokens": 0, "checkpoints": _checkpoint_bytes(recipe, stale)})
+    for name, source in recipe.sources.items():
+        text = _least_stored(source) if f"{name}/documents" in stale else 0
+        needed["text"] += int(text)
+        if f"tokens/{name}" in stale:
+            corpus = store.manifest(f"corpus/{name}")
+            kept = corpus.summary["train_bytes"] if corpus and not text else 0
+            needed["tokens"] += int(text * _TOKENS_FOR_STORED + kept * _TOKENS_FOR_TEXT)
+    root = store.backend.local_root
+    if needed.total() > shutil.disk_usage(root).free:  # only now is it worth seeing what is there
+        for entry in chain(store.backend.entries("objects"), store.backend.entries("runs")):
+            needed[_KINDS.get(Path(entry.name).suffix, "text")] -= entry.size
+        parts = ", ".join(f"{size / 1e6:,.1f} MB of {kind}" for kind, size in (+needed).items())
+        require_room(root, (+needed).total(), f"This run ({parts})")
 
 
 def require_room(folder: Path, needed: float, work: str) -> None:
@@ -38,6 +52,16 @@ def require_room(folder: Path, needed: float, work: str) -> None:
             f"{free / 1e6:,.1f} MB free. Make room (`commonpile gc` may help), or pass a --store "
             "on a larger disk."
         )
+
+
+def _checkpoint_bytes(recipe: Recipe, stale: Collection[str]) -> int:
+    """At the peak: while a run's checkpoints are copied into the store, they stand twice."""
+    from commonpile.mixture.planning import checkpoint_bytes
+
+    total = peak = 0
+    for size in checkpoint_bytes(recipe, stale):
+        total, peak = total + size, max(peak, total + 2 * size)
+    return peak
 
 
 def _least_stored(source: SourceSettings) -> float:

@@ -2,7 +2,9 @@
 
 import json
 import random
+import re
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -15,8 +17,10 @@ from commonpile.engine.local import LocalEngine
 from commonpile.errors import CommonpileError
 from commonpile.evaluation import suites
 from commonpile.evaluation.passages import read_passages, sample_passages
+from commonpile.mixture.planning import checkpoint_bytes
 from commonpile.recipe.loading import recipe_from_table
 from commonpile.rights.takedowns import Register
+from commonpile.sources import disk_space
 from commonpile.store.store import Store
 from commonpile.training import runs
 from commonpile.training.reading import steps_that_read
@@ -89,6 +93,32 @@ def test_the_model_learns_and_loads(whole):
         > 3
     )
     assert list(store.content(assets["model"])["checkpoints"]) == ["20", "23", "26"]
+
+
+def test_the_check_for_room_counts_tokens_and_checkpoints(whole, tmp_path, monkeypatch):
+    folder, store, _ = whole
+    recipe = recipe_in(folder)
+    stale = [step.asset for step in steps_of(recipe)]
+    monkeypatch.setattr(disk_space.shutil, "disk_usage", lambda _: SimpleNamespace(free=1))
+    with pytest.raises(CommonpileError) as refusal:
+        disk_space.require_room_for_run(Store.open(tmp_path), recipe, stale)
+    assert re.search(r"MB of text, .* MB of tokens, .* MB of checkpoints", str(refusal.value))
+    for asset, kind in (("tokens/rivers", "tokens"), ("pretrain", "checkpoints")):
+        disk_space.require_room_for_run(store, recipe, [asset])  # it is there already
+        with monkeypatch.context() as patch:
+            patch.setattr(type(store.backend), "entries", lambda *_: iter(()))
+            with pytest.raises(CommonpileError, match=rf"\([\d.]+ MB of {kind}\)"):
+                disk_space.require_room_for_run(store, recipe, [asset])
+
+
+def test_the_estimate_of_checkpoints_is_a_floor_of_what_a_run_stores(whole):
+    folder, store, _ = whole
+    recipe = recipe_in(folder, training={"model": MODEL | {"embedding_rows": 300}})
+    names = store.content(store.manifest("pretrain"))
+    files = [names["files"]["model.safetensors"], *names["state"].values()]
+    stored = sum(store.path(name).stat().st_size for name in files)
+    # In so small a model, a third of a state is the headers of its tensors.
+    assert stored / 2 < sum(checkpoint_bytes(recipe, ["pretrain"])) < stored
 
 
 def test_no_run_reads_what_is_held_out(whole):
