@@ -16,6 +16,7 @@ from commonpile.errors import CommonpileError
 from commonpile.export.megatron import write_megatron
 from commonpile.export.ordering import parts_by_id
 from commonpile.export.records import write_dolma, write_parquet
+from commonpile.filters.disclosure import public_ids
 from commonpile.store.manifest import Manifest
 from commonpile.store.store import Store
 from commonpile.tokenization.shards import TokenShards
@@ -43,6 +44,8 @@ def export(store: Store, engine: Engine, out: Path, format: Format, tokens: bool
         for snapshot in sources:
             folder, manifest = Path(staging, snapshot.source), token_manifests.get(snapshot.source)
             parts = parts_by_id(snapshot.corpus.documents, _batches(snapshot, manifest), scratch)
+            if "pii" in snapshot.filtered["stages"]:
+                parts = (part.with_columns(id=public_ids(part["id"])) for part in parts)
             folder.mkdir()
             if manifest and format == "megatron":
                 tokenizer = store.content(store.manifest_by_digest(manifest.parents["tokenizer"]))
