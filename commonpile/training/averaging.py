@@ -16,7 +16,7 @@ def average(store: Store, checkpoints: Sequence[Mapping[str, str]]) -> dict[str,
 
 def _average_file(store: Store, objects: Sequence[str]) -> str:
     import numpy as np
-    from safetensors.numpy import load_file, save_file
+    from safetensors.numpy import load_file, save
 
     last = load_file(store.path(objects[-1]))
     totals = {name: last[name].astype(np.float64) for name in last if last[name].dtype.kind == "f"}
@@ -26,6 +26,5 @@ def _average_file(store: Store, objects: Sequence[str]) -> str:
             total += tensors[name]
     for name, total in totals.items():
         last[name] = np.asarray(total / len(objects), last[name].dtype)
-    with store.scratch() as scratch:
-        save_file(last, scratch / "mean.safetensors", metadata={"format": "pt"})
-        return store.put_file(scratch / "mean.safetensors")
+    totals.clear()
+    return store.put(save(last, metadata={"format": "pt"}), ".safetensors")

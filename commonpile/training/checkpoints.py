@@ -38,11 +38,13 @@ def save_state(
     with publish(learner.fabric, folder.state(step)) as partial:
         try:
             sharded.save({"weights": weights, "optimizer": optimizer}, checkpoint_id=partial)
+            if learner.fabric.is_global_zero:
+                (partial / LOSSES_FILE).write_text(json.dumps(losses))
         except sharded.CheckpointException as error:
             cause, _trace = next(iter(error.failures.values()))
             raise _unsaved(partial, cause) from None
-        if learner.fabric.is_global_zero:
-            (partial / LOSSES_FILE).write_text(json.dumps(losses))
+        except OSError as error:
+            raise _unsaved(partial, error) from None
     if learner.fabric.is_global_zero:
         for older in folder.saved_steps()[:-1]:
             shutil.rmtree(folder.state(older))
@@ -73,7 +75,7 @@ def save_weights(learner: Learner, folder: Path, publish: Publish) -> None:
                 weights.pop(copy, None)
             try:
                 model.save_pretrained(partial, state_dict=weights, max_shard_size="5GB")
-            except SafetensorError as error:
+            except (OSError, SafetensorError) as error:
                 raise _unsaved(partial, error) from None
 
 
@@ -91,7 +93,11 @@ def renamed(fabric: Fabric, folder: Path) -> Iterator[Path]:
     if fabric.is_global_zero:
         shutil.rmtree(partial, ignore_errors=True)
     fabric.barrier()
-    yield partial
+    try:
+        yield partial
+    except CommonpileError:
+        shutil.rmtree(partial, ignore_errors=True)  # or a full disk has no room even for a message
+        raise
     fabric.barrier()
     if fabric.is_global_zero:
         shutil.rmtree(folder, ignore_errors=True)

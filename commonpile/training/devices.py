@@ -1,9 +1,12 @@
 """What this machine can train on."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
+from commonpile.errors import CommonpileError
 from commonpile.recipe.training import Hardware, RunSettings
 
 WORTH_COMPILING_TOKENS = 100_000_000
@@ -27,6 +30,17 @@ def release_gpu_memory() -> None:
     if torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()
+
+
+@contextmanager
+def explained_shortage() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise CommonpileError(
+            "The GPU ran out of memory. Under `hardware`, lower `micro_batch`, set "
+            "`activation_checkpointing = true` or use more `devices`, and run again."
+        ) from None
 
 
 def uses_bf16(hardware: Hardware) -> bool:

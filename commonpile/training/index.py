@@ -32,11 +32,11 @@ def freeze(
     with store.scratch() as scratch:
         with (
             pq.ParquetFile(store.path(tokens["index"])) as index,
-            pq.ParquetWriter(scratch / "index.parquet", FROZEN, compression="zstd") as frozen,
             replacing(files.ends) as ends_path,
             replacing(files.places) as places_path,
             ends_path.open("wb") as ends_file,
             places_path.open("wb") as places_file,
+            pq.ParquetWriter(scratch / "index.parquet", FROZEN, compression="zstd") as frozen,
         ):
             for batch in index.iter_batches():
                 batch = batch.filter(pc.equal(batch["split"].cast(pa.string()), "train"))

@@ -40,7 +40,8 @@ def launch(name: str, folder: RunFolder, run: RunSettings) -> None:
     from commonpile.training.parallel import Ranks
 
     with exclusive(folder):
-        return train(folder, Ranks())
+        train(folder, Ranks())
+    return release_gpu_memory()
 
 
 @contextmanager

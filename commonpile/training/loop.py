@@ -14,6 +14,7 @@ from commonpile.errors import CommonpileError
 from commonpile.files.atomic import replacing
 from commonpile.recipe.training import RunSettings
 from commonpile.training.checkpoints import Publish, load_state, renamed, save_state, save_weights
+from commonpile.training.devices import explained_shortage
 from commonpile.training.job import Job, Outcome, RunFolder
 from commonpile.training.loader import Loader
 from commonpile.training.model import flops_per_token, initial_model
@@ -22,6 +23,7 @@ from commonpile.training.parallel import Learner, Ranks, prepare, start_fabric
 from commonpile.training.schedule import learning_rate
 
 
+@explained_shortage()
 def train(folder: RunFolder, ranks: Ranks, publish: Publish = renamed) -> None:
     """Trains the folder's job from its last checkpoint, and writes the outcome."""
     job = folder.held()

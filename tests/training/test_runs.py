@@ -1,7 +1,9 @@
 import math
+import resource
 import socket
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -204,6 +206,38 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_its_checkpoint(store,
         trainer_for(store).pretrain("run", run, STAGES)
     assert prepared_folder(store).saved_steps() == [4]
     assert all(map(math.isfinite, losses(trainer_for(store).pretrain("run", run, STAGES))))
+
+
+@pytest.mark.parametrize("kind", ["state", "weights"])
+def test_a_disk_that_fills_in_a_checkpoint_is_named_and_costs_only_that_one(
+    store, monkeypatch, reference, kind
+):
+    limits, save = resource.getrlimit(resource.RLIMIT_FSIZE), getattr(loop, f"save_{kind}")
+
+    def on_a_full_disk(*arguments):
+        if prepared_folder(store).saved_steps():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
+        try:
+            save(*arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    run = tiny_run(hardware={"save_every": 4 if kind == "weights" else 3})
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, f"save_{kind}", on_a_full_disk)
+        with pytest.raises(CommonpileError, match=r"(?s)Cannot save a checkpoint in .* make room"):
+            trainer_for(store).pretrain("run", run, STAGES)
+    folder = prepared_folder(store)
+    assert folder.saved_steps() == [run.hardware.save_every]
+    assert not (folder.path / "partial").exists()
+    result = trainer_for(store).pretrain("run", run, STAGES)
+    assert result.content["files"] == reference[0].content["files"]
+
+
+def test_a_gpu_without_room_names_the_settings_that_help(store, monkeypatch):
+    monkeypatch.setattr(loop, "take_step", Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(CommonpileError, match="lower `micro_batch`"):
+        trainer_for(store).pretrain("run", tiny_run(), STAGES)
 
 
 def test_a_run_is_repeated_only_when_the_data_it_reads_changes(store):
