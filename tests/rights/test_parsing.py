@@ -173,5 +173,5 @@ def test_any_text_gives_none_or_a_stable_expression(statement):
 
 def test_the_policy_admits_blue_oak_down_to_bronze(samples):
     for rating in json.loads((samples / "stackv2" / "blueoak.json").read_text())["ratings"]:
-        for licence in rating["licenses"]:
-            assert admits(parse(licence["id"])) == (rating["name"] != "Lead"), licence["id"]
+        for license in rating["licenses"]:
+            assert admits(parse(license["id"])) == (rating["name"] != "Lead"), license["id"]

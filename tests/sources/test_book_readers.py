@@ -20,7 +20,7 @@ SCAN_TEXT = "So long as salt is dug from the deep and ancient mines."
 
 
 @pytest.mark.parametrize(
-    ("status", "licence_type", "admitted"),
+    ("status", "license_type", "admitted"),
     [
         ("Public domain.  The BHL considers that this work is free..", "", True),
         ("NOT_IN_COPYRIGHT", "", True),
@@ -33,11 +33,11 @@ SCAN_TEXT = "So long as salt is dug from the deep and ancient mines."
         ("", "", False),
     ],
 )
-def test_a_page_has_its_items_rights(extract, tmp_path, status, licence_type, admitted):
+def test_a_page_has_its_items_rights(extract, tmp_path, status, license_type, admitted):
     (tmp_path / "item-000012-00000099-0001.txt").write_text("First \n page")
     (tmp_path / "item-000012-00000098-0002.txt").write_text("Second page")
     header = "\ufeffItemID\tTitleID\tYear\tCopyrightStatus\tLicenseType\n"
-    (tmp_path / "item.txt").write_text(f"{header}12\t3\t1902-1903\t{status}\t{licence_type}\n")
+    (tmp_path / "item.txt").write_text(f"{header}12\t3\t1902-1903\t{status}\t{license_type}\n")
     (tmp_path / "creator.txt").write_text("TitleID\tCreatorName\n3\tOne, Author,\n")
     first, second = extract(BHL, tmp_path)
     assert (BiodiversityHeritageLibrary.version, first["text"]) == (2, "First\npage")
@@ -61,7 +61,7 @@ def test_bhl_samples(extract, samples, tmp_path):
         recorded["http_interactions"][0]["response"]["body"]["string"]
     )
     [(key, item)] = bhl_tables.entries("item.json", tmp_path / "item.json")
-    assert (key, bhl_tables.licence_of(item)[0]) == ("item/16800", "LicenseRef-PublicDomain")
+    assert (key, bhl_tables.license_of(item)[0]) == ("item/16800", "LicenseRef-PublicDomain")
 
 
 def hathi_row(**changes):

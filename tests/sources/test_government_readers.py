@@ -1,6 +1,7 @@
 import bz2
 import json
 import zipfile
+from datetime import date
 
 import polars as pl
 import pytest
@@ -129,6 +130,23 @@ SGML = """<!DOCTYPE PATDOC PUBLIC "-//USPTO//DTD//EN" [
 <B540>Salt mill</B540></B500></SDOBI>
 <SDODE><PARA>Salt &amp; sand<EMI ID="a"></PARA></SDODE></PATDOC>
 """
+
+
+def test_a_sequence_listing_may_pass_the_limit_but_a_patent_may_not(extract, tmp_path, monkeypatch):
+    monkeypatch.setattr(uspto, "_CHUNK_BYTES", 1000)
+    monkeypatch.setattr(uspto, "MAX_DOCUMENT_BYTES", 20_000)
+    listing = f'<?xml version="1.0"?>\n<sequence-cwu>{"acgt" * 10_000}</sequence-cwu>\n'
+    (path := tmp_path / "week.xml").write_text(listing + grant("08000001"))
+    assert [row["id"] for row in extract("uspto", path)] == ["US8000001B2"]
+    path.write_text(grant("08000001", f"<p>{'salt ' * 10_000}</p>"))
+    with pytest.raises(CommonpileError, match="over the limit"):
+        extract("uspto", path)
+
+
+def test_a_day_is_a_date_or_its_iso_spelling():
+    assert uspto.Uspto.from_table({"since": date(2020, 1, 2)}).since == "2020-01-02"
+    with pytest.raises(CommonpileError, match="since"):
+        uspto.Uspto.from_table({"since": "1/2/2020"})
 
 
 @pytest.mark.parametrize("chunk_bytes", [97, 1 << 20])

@@ -27,7 +27,7 @@ def test_no_part_of_a_date_is_invented(text, date):
 
 
 @pytest.mark.parametrize(
-    ("prose", "licence"),
+    ("prose", "license"),
     [
         ("under the Creative Commons Attribution License", "LicenseRef-CC-BY"),
         ("Creative Commons Attribution (creativecommons.org/licenses/by/2.0)", "CC-BY-2.0"),
@@ -39,12 +39,12 @@ def test_no_part_of_a_date_is_invented(text, date):
         ("All rights reserved.", None),
     ],
 )
-def test_the_strictest_licence_in_prose_counts(prose, licence):
-    assert license_named_in(prose) == licence
+def test_the_strictest_licence_in_prose_counts(prose, license):
+    assert license_named_in(prose) == license
 
 
 @pytest.mark.parametrize(
-    ("text", "licence"),
+    ("text", "license"),
     [
         ("This work is licensed\nunder a Creative Commons\nAttribution 4.0 licence.", "CC-BY-4.0"),
         ("© 2020 Author One\nPublished under CC BY-SA 4.0", "CC-BY-SA-4.0"),
@@ -61,9 +61,9 @@ def test_the_strictest_licence_in_prose_counts(prose, licence):
         ("Our data set is released under CC BY 4.0.", None),
     ],
 )
-def test_only_a_works_statement_about_itself_counts(text, licence):
+def test_only_a_works_statement_about_itself_counts(text, license):
     found = own_license(text)
-    assert (found and found[0]) == licence
+    assert (found and found[0]) == license
 
 
 @pytest.mark.parametrize(

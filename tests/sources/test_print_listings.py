@@ -91,9 +91,9 @@ def test_an_empty_harvest_ends_and_a_failed_or_endless_one_is_an_error(server):
 
 
 def test_doab_lists_open_english_books(server):
-    def book(licence=BY, language="eng", kind="book", link="https://press.example/a.pdf"):
+    def book(license=BY, language="eng", kind="book", link="https://press.example/a.pdf"):
         return (
-            f'<licenseCondition uri="{licence}"/><language>{language}</language>'
+            f'<licenseCondition uri="{license}"/><language>{language}</language>'
             f"<resourceType>{kind}</resourceType><identifier>{link}</identifier>"
         )
 

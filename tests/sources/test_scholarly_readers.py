@@ -186,10 +186,10 @@ def test_pes2o_samples(extract, samples, name):
     assert extract("pes2o", samples / "pes2o" / name, license="CC-BY-4.0")[0]["admitted"]
 
 
-def snapshot_line(paper_id, licence):
+def snapshot_line(paper_id, license):
     versions = [{"created": "Mon, 2 Apr 2007 19:18:42 GMT"}]
     abstract = "  We count\n$n$ grains.\n  They add up.\n"
-    row = {"id": paper_id, "title": "On\n  salt", "abstract": abstract, "license": licence}
+    row = {"id": paper_id, "title": "On\n  salt", "abstract": abstract, "license": license}
     return json.dumps({**row, "authors": "A. One (Lab) and \\'E. Two", "versions": versions})
 
 
@@ -222,8 +222,8 @@ def test_a_bulk_tar_is_joined_to_the_metadata(extract, tmp_path):
     }
     (tmp_path / "arXiv_src_0303_001.tar").write_bytes(tar_of(eprints))
     closed = "http://arxiv.org/licenses/nonexclusive-distrib/1.0/"
-    licences = {"math/0303004": BY, "0704.0002": BY, "0704.0003": closed, "0704.0005": BY}
-    (tmp_path / "snapshot.json").write_text("\n".join(snapshot_line(*x) for x in licences.items()))
+    licenses = {"math/0303004": BY, "0704.0002": BY, "0704.0003": closed, "0704.0005": BY}
+    (tmp_path / "snapshot.json").write_text("\n".join(snapshot_line(*x) for x in licenses.items()))
     rows = by_id(extract("arxiv_papers", tmp_path))
     assert ArxivPapers.version == 2
     assert {key: row["text"] for key, row in rows.items() if row["admitted"]} == {
@@ -235,9 +235,9 @@ def test_a_bulk_tar_is_joined_to_the_metadata(extract, tmp_path):
 
 def test_a_changed_side_table_is_indexed_again_and_a_damaged_one_is_named(extract, tmp_path):
     (tmp_path / "0704.0002.tex").write_text("\\begin{document}Text\\end{document}")
-    for licence in (BY, None):
-        (tmp_path / "snapshot.json").write_text(snapshot_line("0704.0002", licence))
-        assert extract("arxiv_papers", tmp_path)[0]["admitted"] == bool(licence)
+    for license in (BY, None):
+        (tmp_path / "snapshot.json").write_text(snapshot_line("0704.0002", license))
+        assert extract("arxiv_papers", tmp_path)[0]["admitted"] == bool(license)
     (tmp_path / "harvest.xml").write_text("<OAI-PMH><ListRec")
     with pytest.raises(CommonpileError, match=r"side table .*harvest\.xml"):
         extract("arxiv_papers", tmp_path)
