@@ -54,7 +54,7 @@ def entries(name: str, path: Path) -> Iterator[tuple[str, Any]]:
             yield f"item/{int(item['ItemID'])}", {field: item.get(field) for field in _ITEM_FIELDS}
 
 
-def licence_of(item: dict[str, Any]) -> tuple[str | None, str]:
+def license_of(item: dict[str, Any]) -> tuple[str | None, str]:
     """The licence, and the words that it rests on. Words that are not known give themselves."""
     status, *others = (" ".join((item.get(field) or "").split()) for field in _ITEM_FIELDS[2:])
     statement = " ".join(filter(None, [status, *others]))

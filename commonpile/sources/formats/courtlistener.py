@@ -15,6 +15,7 @@ from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.delimited import rows_of
 from commonpile.sources.formats.expansion import Bounded, open_bounded
 from commonpile.sources.formats.tagged_text import parse_html
+from commonpile.sources.formats.xml import blank_controls
 
 _TEXT_COLUMNS = (
     *("html_with_citations", "html_columbia", "html_lawbox", "xml_harvard", "html_anon_2020"),
@@ -93,7 +94,7 @@ def opinion_html_to_text(html: str) -> str:
         mark.clear(keep_tail=True)
     if root.find(".//pre") is not None and root.find(".//p") is None:
         return _plain_text(tagged.raw_text(root))  # plain text, cut up around its citations
-    return _OPINION.text_of(root)
+    return _OPINION.text_of(blank_controls(root))
 
 
 def _plain_text(text: str) -> str:

@@ -62,7 +62,7 @@ def harvested(record: Element) -> Book:
         values("creator") or values("contributor"),
         iso_date(text_at(record, ".//{*}date[@type='Issued']")),
         page,
-        _all_of([licence.get("uri", "") for licence in record.iter("{*}licenseCondition")]),
+        _all_of([license.get("uri", "") for license in record.iter("{*}licenseCondition")]),
         _is_english(values("language")),
         "chapter" in values("resourceType"),
         [link for link in values("identifier") if link.startswith("http") and link != page],
@@ -86,9 +86,9 @@ def _exported(row: dict[str, str]) -> Book:
     )
 
 
-def _all_of(licences: list[str]) -> str | None:
+def _all_of(licenses: list[str]) -> str | None:
     """ "Open access" is no licence."""
-    stated = {to_spdx(name) or name for name in licences if name.lower() not in ("", "open access")}
+    stated = {to_spdx(name) or name for name in licenses if name.lower() not in ("", "open access")}
     return " AND ".join(sorted(stated)) or None
 
 

@@ -5,7 +5,7 @@ from html.entities import html5
 
 from lxml import etree
 
-from commonpile.sources.formats.xml import Element, parse_xml
+from commonpile.sources.formats.xml import Element, drop, parse_xml
 
 _ISO_GREEK = "a b g d e z ee th i k l m n x o p r sf s t u ph kh ps oh"
 _CHARACTERS = {name.rstrip(";"): character for name, character in html5.items()}
@@ -19,7 +19,7 @@ def parse_with_entities(content: bytes) -> Element:
     root = parse_xml(content.lstrip())
     for entity in root.iter(etree.Entity):
         entity.tail = character_named(entity.name, " ") + (entity.tail or "")
-    etree.strip_elements(root, etree.Entity, with_tail=False)
+    drop(root, etree.Entity)
     return root
 
 

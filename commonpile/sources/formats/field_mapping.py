@@ -52,7 +52,7 @@ def _document_columns(lines: bytes, paths: Paths) -> pl.DataFrame:
 
     columns = found.select(
         *(first(field) for field in paths if field != "license"),
-        *_licence_and_evidence(paths["license"]),
+        *_license_and_evidence(paths["license"]),
         line="#line",
         error="#error",
     )
@@ -106,7 +106,7 @@ def _with_nested(columns: pl.DataFrame, paths: Paths) -> pl.DataFrame:
     return columns
 
 
-def _licence_and_evidence(paths: Sequence[str]) -> list[pl.Expr]:
+def _license_and_evidence(paths: Sequence[str]) -> list[pl.Expr]:
     """All of a record's statements apply, so that an open one never hides a closed one."""
     stated = {
         path: pl.when(~pl.col(path).str.contains(_STATES_NOTHING)).then(

@@ -7,14 +7,14 @@ from functools import lru_cache
 Paths = Mapping[str, Sequence[str]]
 """For each field, where to look in order: a key, or `key.subkey`."""
 
-_LICENCE_KEYS = ("license", "licence", "licenses")
+_LICENSE_KEYS = ("license", "licence", "licenses")
 USUAL_PLACES: Paths = {
     "id": ["id"],
     "text": ["text"],
     "url": ["url", "metadata.url", "metadata.oa_url"],
     "license": [
-        *_LICENCE_KEYS,
-        *(f"metadata.{key}" for key in ("all_licenses", *_LICENCE_KEYS, "oa_license")),
+        *_LICENSE_KEYS,
+        *(f"metadata.{key}" for key in ("all_licenses", *_LICENSE_KEYS, "oa_license")),
     ],
     "authors": ["authors", "author", "metadata.authors", "metadata.author"],
     "created": ["created", "date", "metadata.created", "metadata.date"],

@@ -47,8 +47,7 @@ class _Flow:
             self.blocks += filter(None, (part.strip() for part in "\n".join(lines).split("\n\n")))
 
     def add_children(self, parent: Element, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise UnreadableRecordError(f"its HTML nests deeper than the limit of {MAX_DEPTH}")
+        _check(depth)
         if text := parent.text:
             self.inline.append(text)
         for child in parent:
@@ -69,6 +68,11 @@ class _Flow:
                 self.inline.append(tail)
 
 
+def _check(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise UnreadableRecordError(f"its HTML nests deeper than the limit of {MAX_DEPTH}")
+
+
 def _blocks(element: Element, depth: int) -> list[str]:
     flow = _Flow()
     flow.add_children(element, depth)
@@ -85,6 +89,7 @@ def _running_text(element: Element, depth: int) -> str:
 
 
 def _list(element: Element, depth: int) -> str:
+    _check(depth)
     start = element.get("start", "")
     number = int(start) if start.isdecimal() and len(start) < 10 else 1
     lines = [(element.text or "").strip()]

@@ -29,7 +29,7 @@ def read_article(content: bytes) -> Document:
         raise UnreadableRecordError("not a JATS article")
     ids = {entry.get("pub-id-type"): one_line(entry) for entry in meta.iterfind("article-id")}
     number = (ids.get("pmc") or ids.get("pmcid") or "").removeprefix("PMC")
-    licence, evidence = _licence(meta)
+    license, evidence = _license(meta)
     parts = [
         *meta.iterfind("title-group/article-title"),
         *meta.iterfind("title-group/subtitle"),
@@ -39,7 +39,7 @@ def read_article(content: bytes) -> Document:
     return Document(
         id=f"PMC{number}" if number else ids.get("doi"),
         text="\n\n".join(filter(None, map(_text, parts))),
-        license=licence,
+        license=license,
         evidence=evidence,
         authors=[*filter(None, map(_name, meta.iterfind("contrib-group/contrib")))],
         created=_first_published(meta),
@@ -47,17 +47,17 @@ def read_article(content: bytes) -> Document:
     )
 
 
-def _licence(meta: Element) -> tuple[str | None, str]:
+def _license(meta: Element) -> tuple[str | None, str]:
     """Only the article's own permissions count, and not those of a figure."""
-    licences = [*meta.iterfind("permissions/license"), *meta.iterfind("license")]
+    licenses = [*meta.iterfind("permissions/license"), *meta.iterfind("license")]
     notices = [*meta.iterfind("permissions/copyright-statement")]
     notices += meta.iterfind("copyright-statement")
     statement = " ".join(
-        " ".join([*_ADDRESSES(element), *element.itertext()]) for element in licences + notices
+        " ".join([*_ADDRESSES(element), *element.itertext()]) for element in licenses + notices
     )
-    if licence := license_named_in(statement):
-        return licence, "the article's permissions: " + " ".join(statement.split())[:400]
-    if any(element.get("license-type") == "public-domain" for element in licences):
+    if license := license_named_in(statement):
+        return license, "the article's permissions: " + " ".join(statement.split())[:400]
+    if any(element.get("license-type") == "public-domain" for element in licenses):
         return "LicenseRef-PublicDomain", "the article's license-type is public-domain"
     return None, "the article's permissions name no Creative Commons licence"
 

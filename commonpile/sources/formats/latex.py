@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from posixpath import dirname, join, normpath
 from typing import NamedTuple
 
+from commonpile.sources.formats.latex_handlers import FIXED, HANDLERS
 from commonpile.sources.formats.latex_tokens import Tokens
-from commonpile.sources.formats.latex_writer import FIXED, Writer
+from commonpile.sources.formats.latex_writer import Writer
 from commonpile.sources.reader import UnreadableRecordError
 
 _BEGINS = re.compile(r"^[^%\n]*\\begin *\{document\}", re.MULTILINE)
@@ -37,7 +38,7 @@ def read_latex(main: str, sources: Mapping[str, str], title: str | None = None) 
         names = (path + suffix for path in paths for suffix in (".tex", ""))
         return next((sources[name] for name in names if name in sources and name != main), None)
 
-    writer = Writer(Tokens(sources[main], read, FIXED))
+    writer = Writer(Tokens(sources[main], read, FIXED), HANDLERS)
     return Latex(writer.text(title), writer.authors)
 
 

@@ -95,9 +95,11 @@ def symbol(source: str) -> str:
     known = {"\\LaTeX": "LaTeX", "\\TeX": "TeX", "\\S": "§", "\\P": "¶", "\\today": "", "\\-": ""}
     if source in known:
         return known[source]
-    name = source[1:]
-    spec = _converter().latex_context.get_macro_spec(name) if name.isalpha() else None
-    if name.isalpha():
+    if source[1:].isalpha():
+        spec = _converter().latex_context.get_macro_spec(source[1:])
         replacement = getattr(spec, "simplify_repl", None)
         return replacement if isinstance(replacement, str) and "%" not in replacement else ""
-    return _converter().latex_to_text(source)
+    try:
+        return _converter().latex_to_text(source)
+    except Exception:  # pylatexenc fails in many ways on a command that lacks its arguments
+        return ""

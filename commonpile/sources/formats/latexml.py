@@ -3,7 +3,7 @@
 from commonpile.sources.formats import tagged_text as tagged
 from commonpile.sources.formats.plain_text import decode_text
 from commonpile.sources.formats.tagged_text import LINE, PARAGRAPH, one_line, raw_text
-from commonpile.sources.formats.xml import Element
+from commonpile.sources.formats.xml import Element, blank_controls
 from commonpile.sources.reader import UnreadableRecordError
 
 # LaTeXML tells what an element is by its class.
@@ -39,7 +39,7 @@ def read_latexml(content: bytes) -> tuple[str, list[str], str]:
     papers = page.xpath("//*[contains(@class, 'ltx_document')]")
     if not papers:
         raise UnreadableRecordError("not a paper converted by LaTeXML")
-    licence = one_line(page.find(".//*[@id='license-tr']"))
+    license = one_line(page.find(".//*[@id='license-tr']"))
     people = papers[0].iterfind(".//*[@class='ltx_personname']")
     authors = [name for person in people if (name := " ".join((person.text or "").split()))]
     for element in papers[0].iterfind(".//*[@class]"):
@@ -48,7 +48,11 @@ def read_latexml(content: bytes) -> tuple[str, list[str], str]:
         if "mjx-math" in classes:
             element.tag = "math"
             element.set("alttext", element.get("aria-label", ""))
-    return _PAPER.text_of(papers[0]), [name for name in authors if "@" not in name], licence
+    return (
+        _PAPER.text_of(blank_controls(papers[0])),
+        [name for name in authors if "@" not in name],
+        license,
+    )
 
 
 def _cells(row: Element) -> str:

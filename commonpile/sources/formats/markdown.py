@@ -18,6 +18,7 @@ _DECORATION = re.compile(
     r"|^(?:\|[^|\s][^|\n]*+(?<! )\| ?)++$)",
     re.MULTILINE | re.DOTALL,
 )
+_BLOCK_TAG = re.compile(r"</?(p|div|br|h[1-6]|center|details|summary)\b")
 _BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n){2,}+")
 
 
@@ -28,5 +29,17 @@ def inline_markdown_to_text(text: str) -> str:
 
 def without_badges(readme: str) -> str:
     """A README, in Markdown or reStructuredText, without images and the HTML that places them."""
-    text = _DECORATION.sub(lambda found: "" if found["unwanted"] else found[0], readme)
+    text = _DECORATION.sub(_in_place_of, readme)
     return _BLANK_LINES.sub("\n\n", text).strip()
+
+
+def _in_place_of(found: re.Match[str]) -> str:
+    if not found["unwanted"]:
+        return found[0]
+    sides = (
+        found.string[found.start() - 1 : found.start()]
+        + found.string[found.end() : found.end() + 1]
+    )
+    if len(sides.strip()) == 2 and (block := _BLOCK_TAG.match(found[0])):  # it parts two words
+        return " " if block[1] == "br" else "\n"  # which may stand in a table's row
+    return ""

@@ -8,10 +8,18 @@ from typing import Any
 
 from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
+from docutils.parsers.rst.states import Inliner
 
 from commonpile.sources.formats import layout
 from commonpile.sources.reader import UnreadableRecordError
 
+INLINE_CHARS = 5000
+MAX_LINES = 20_000
+"""docutils copies the rest of the lines for each list and section."""
+
+_STRETCH = re.compile(
+    rf"(?s).{{1,{INLINE_CHARS}}}(?:\Z|\.\s)|.{{1,{INLINE_CHARS}}}\s|.{{1,{INLINE_CHARS}}}"
+)
 _ROLE = re.compile(r":(?P<role>[\w:+.-]++)`(?P<text>[^`]*+)`")
 _DIRECTIVE = re.compile(r"\s*\.\. (?P<name>[\w:-]+?):: *(?P<argument>.*)(?:\n +:[\w-]+:.*)*")
 _PROSE_ROLES = ("ref", "doc", "term", "abbr", "guilabel")
@@ -21,9 +29,26 @@ _UNSEEN = (nodes.comment, nodes.substitution_definition, nodes.image, nodes.raw,
 
 
 def rst_to_text(source: str) -> str:
+    if source.count("\n") > MAX_LINES:
+        raise UnreadableRecordError(f"it is over the limit of {MAX_LINES:,} lines")
     document = utils.new_document("", _settings())
-    Parser().parse(source, document)
+    Parser(inliner=_inliner()).parse(source, document)
     return _blocks(document)
+
+
+def _inliner() -> Inliner:
+    """docutils takes quadratic time over a paragraph, so it gets a very long one in stretches."""
+    inliner = Inliner()
+    parse = inliner.parse
+
+    def in_stretches(text: str, *place: Any) -> tuple[list[Any], list[Any]]:
+        parsed = [parse(stretch, *place) for stretch in _STRETCH.findall(text)]
+        return [node for found, _ in parsed for node in found], [
+            note for _, notes in parsed for note in notes
+        ]
+
+    inliner.parse = in_stretches  # type: ignore[method-assign,assignment]
+    return inliner
 
 
 @cache

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from lxml import etree
 
 from commonpile.sources.formats import layout
-from commonpile.sources.formats.mathml import mathml_to_tex
-from commonpile.sources.formats.xml import Element
+from commonpile.sources.formats.mathml import MAX_DEPTH, mathml_to_tex
+from commonpile.sources.formats.xml import Element, drop
+from commonpile.sources.reader import UnreadableRecordError
 
 Rewrite = Callable[[Element], str]
 
@@ -30,9 +31,14 @@ class Vocabulary:
 
     def text_of(self, root: Element) -> str:
         """Paragraphs with blank lines between them. The tree is used up."""
-        etree.strip_elements(root, *self.dropped, with_tail=False)
+        drop(root, *self.dropped)
         for element in reversed(list(root.iter(*self.rewritten))):
             text = self.rewritten[element.tag](element)
+            # Each level copies the text of those inside it.
+            if len(text) > 1000 and len(list(element.iterancestors())) > MAX_DEPTH:
+                raise UnreadableRecordError(
+                    f"its markup nests deeper than the limit of {MAX_DEPTH}"
+                )
             element.clear(keep_tail=True)
             element.text = text
         for element in root.iterdescendants(*self.blocks):

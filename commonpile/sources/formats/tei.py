@@ -27,7 +27,7 @@ def read_tei(content: bytes, paper_id: str) -> Document:
     if (header := root.find("teiHeader")) is None:
         raise UnreadableRecordError("not a TEI document")
     statements = [
-        f"{licence.get('target', '')} {one_line(licence)}" for licence in header.iter("licence")
+        f"{license.get('target', '')} {one_line(license)}" for license in header.iter("licence")
     ]
     date = header.find("fileDesc/publicationStmt/date")
     parts = map(_TEI.text_of, [*header.iter("abstract"), *root.iterfind("text")])

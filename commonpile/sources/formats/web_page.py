@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from commonpile.sources.formats import layout
 from commonpile.sources.formats.handles import without_addresses
+from commonpile.sources.formats.loose_text import put_in_paragraphs
 from commonpile.sources.reader import UnreadableRecordError
 
 if TYPE_CHECKING:
@@ -144,6 +145,7 @@ def _with_notation_as_text(original: "HtmlElement") -> "HtmlElement":
     for element in page.xpath(".//code[not(parent::pre or .//br or contains(., '\n'))]"):
         _flatten(element, f"`{code}`" if (code := element.text_content()).strip() else code)
     strip_tags(page, _FLAT)
+    put_in_paragraphs(page)
     return page
 
 

@@ -14,7 +14,7 @@ _SUFFIX = re.compile(
     r"\.(txt|text|rst|md|markdown|x?html?|pdf|docx)(\.(gz|zstd?|bz2|xz))?$", re.IGNORECASE
 )
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(.{0,20000}?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
-_LICENCE_KEY = re.compile(r"licen[cs]es?")
+_LICENSE_KEY = re.compile(r"licen[cs]es?")
 
 
 def kind_of(name: str) -> str | None:
@@ -57,11 +57,11 @@ def _markdown(content: bytes) -> Document:
             yaml.load(front[2], yaml.BaseLoader) if front[1] == "---" else tomllib.loads(front[2])
         )
     except (yaml.YAMLError, ValueError, RecursionError):
-        if _LICENCE_KEY.search(front[2].lower()):
+        if _LICENSE_KEY.search(front[2].lower()):
             raise UnreadableRecordError("its licence is in front matter that is broken") from None
         return document
     facts = {plain_name(k): v for k, v in table.items()} if isinstance(table, dict) else {}
-    stated = [facts[key] for key in filter(_LICENCE_KEY.fullmatch, facts) if facts[key]]
+    stated = [facts[key] for key in filter(_LICENSE_KEY.fullmatch, facts) if facts[key]]
     if stated:
         document.license = "; ".join(_strings(stated, "a table"))
         document.evidence = "the front matter"
@@ -93,7 +93,7 @@ def _pdf(content: bytes) -> Document:
     from commonpile.sources.formats.pdf import read_pdf
 
     pdf = read_pdf(content)
-    document = _with_own_licence(pdf.text)
+    document = _with_own_license(pdf.text)
     document.authors = [pdf.author] if pdf.author else []
     return document
 
@@ -101,10 +101,10 @@ def _pdf(content: bytes) -> Document:
 def _docx(content: bytes) -> Document:
     from commonpile.sources.formats.docx import docx_to_text
 
-    return _with_own_licence(docx_to_text(content))
+    return _with_own_license(docx_to_text(content))
 
 
-def _with_own_licence(text: str) -> Document:
+def _with_own_license(text: str) -> Document:
     from commonpile.sources.formats.license_statements import own_license
 
     license, statement = own_license(text) or (None, None)

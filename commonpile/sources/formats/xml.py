@@ -2,10 +2,11 @@
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from lxml import etree
 
@@ -16,8 +17,10 @@ RUN_BYTES = 1 << 20
 MAX_ELEMENT_BYTES = 256_000_000
 MAX_TAGS = 5_000_000
 """In one tree, where each takes over a hundred bytes."""
+MANY_SIBLINGS = 100
 
 _ROOT = re.compile(rb"<([A-Za-z][\w.:-]*+)[^<>]*+>")
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _SAFE = {
     "resolve_entities": False,
     "load_dtd": False,
@@ -59,6 +62,35 @@ def elements(stream: IO[bytes], *names: str) -> Iterator[Element]:
                 del element.getparent()[0]
         if not chunk:
             return
+
+
+def drop(root: Element, *tags: Any) -> None:
+    """Removes these descendants, and keeps the text after them."""
+    parents = Counter(element.getparent() for element in root.iterdescendants(*tags))
+    for parent in (parent for parent, count in parents.items() if count > MANY_SIBLINGS):
+        _join_tails(parent, set(parent.iterchildren(*tags)))
+    etree.strip_elements(root, *tags, with_tail=False)
+
+
+def _join_tails(parent: Element, leaving: set[Element]) -> None:
+    """lxml would leave the tails as a chain, and join them in quadratic time at every read."""
+    chains: list[tuple[Element, str, list[str]]] = [(parent, "text", [parent.text or ""])]
+    for child in parent:
+        if child not in leaving:
+            chains.append((child, "tail", []))
+        chains[-1][2].append(child.tail or "")
+        child.tail = None
+    for element, side, parts in chains:
+        setattr(element, side, "".join(parts) or None)
+
+
+def blank_controls(root: Element) -> Element:
+    """HTML's parser keeps control characters, in text that lxml would then refuse to set."""
+    if _CONTROL.search(etree.tostring(root, method="text", encoding="unicode")):
+        for element in root.iter():
+            element.text = element.text and _CONTROL.sub(" ", element.text)
+            element.tail = element.tail and _CONTROL.sub(" ", element.tail)
+    return root
 
 
 def local_name(element: Element) -> str:

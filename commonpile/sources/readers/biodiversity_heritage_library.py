@@ -94,7 +94,7 @@ def _about(catalogue: SideTable, item_id: int) -> dict[str, Any]:
         )
         evidence = f"BHL's item table (item.txt or bhlitem.mods.xml) {problem}"
         return {"evidence": evidence, "metadata": {"item": item_id}}
-    license, statement = bhl_tables.licence_of(item)
+    license, statement = bhl_tables.license_of(item)
     return {
         "license": license,
         "evidence": f"BHL's rights record of the item: {statement or 'empty'}",

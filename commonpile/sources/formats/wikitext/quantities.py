@@ -25,6 +25,8 @@ def unit(code: str) -> str:
 
 def convert(arguments: Arguments) -> str:
     """Reads `10|km`, `1|to|2|km` and `6|ft|2|in`, and ignores the unit and precision asked for."""
+    if "input" in arguments.named:  # the number is in Wikidata
+        return ""
     text, at = arguments.first_of(1), 1
     while at + 1 < len(arguments) and arguments[at] in _RANGES:
         text += _RANGES[arguments[at]] + arguments[at + 1]
@@ -34,6 +36,15 @@ def convert(arguments: Arguments) -> str:
     if len(rest) == 2 and NUMBER.fullmatch(rest[0]) and rest[1].isalpha():
         text += f" {rest[0]} {unit(rest[1])}"
     return text
+
+
+def conversion(code: str, arguments: Arguments) -> str:
+    """{{km to mi|5}} and its kin have their unit in their name."""
+    return f"{number} {unit(code)}" if (number := arguments.first_of(1)) else ""
+
+
+def gaps(arguments: Arguments) -> str:
+    return " ".join(filter(None, [*arguments, unit(arguments.first_of("u"))]))
 
 
 def value(arguments: Arguments) -> str:
@@ -112,7 +123,9 @@ TEMPLATES = by_name(
         "sqrt, radic": shows(1, within="√({})"),
         "abs": shows(1, within="&#124;{}&#124;"),
         "us$, usd": shows(1, within="US${}"),
-        "gbp": shows(1, within="£{}"),
+        "currency, nombre, unité": lambda arguments: " ".join(arguments[:2]),
+        "gaps": gaps,
+        "gbp, £": shows(1, within="£{}"),
         "eur, €": shows(1, within="€{}"),
         "inr": shows(1, within="₹{}"),
         "circa, c.": lambda arguments: f"c. {arguments.first_of(1)}",

@@ -69,6 +69,11 @@ def _unknown(arguments: Arguments) -> str:
     """An unknown template gives the measure or the sentences in it, as in a box for a note."""
     if len(arguments) > 1 and _UNIT.fullmatch(arguments[1]):
         return quantities.convert(arguments) if quantities.NUMBER.fullmatch(arguments[0]) else ""
+    # A box with many fields is no measure in a sentence.
+    if not arguments and len(arguments.named) <= 2:
+        for key, number in arguments.named.items():
+            if _UNIT.fullmatch(key) and quantities.NUMBER.fullmatch(number):
+                return f"{number} {quantities.unit(key)}"
     texts = (*arguments, arguments.first_of("text", "content", "description", "quote"))
     return " ".join(
         text
@@ -123,6 +128,8 @@ def _lookup(spelling: str) -> tuple[str, Renderer | None]:
         return name, _TEMPLATES[name]
     if name.startswith(("lang-", "ipa-", "script/")):
         return name, shows(1)
+    if (units := name.partition(" to "))[2] and _UNIT.fullmatch(units[0]):
+        return name, partial(quantities.conversion, units[0])
     if name.endswith(" of"):
         return name, partial(wiktionary.form_of, name)
     return name, None if _APPARATUS.match(name) else _unknown

@@ -1,0 +1,83 @@
+"""What benchmarks/fuzz.py and reading_growth.py have found, and other odd markup."""
+
+import re
+
+import pytest
+
+from commonpile.sources.formats import restructured_text
+from commonpile.sources.formats.courtlistener import opinion_html_to_text
+from commonpile.sources.formats.entities import parse_with_entities
+from commonpile.sources.formats.github_markdown import post_text
+from commonpile.sources.formats.html_fragment import html_to_text
+from commonpile.sources.formats.latex import latex_to_text
+from commonpile.sources.formats.restructured_text import rst_to_text
+from commonpile.sources.formats.web_page import main_text, parse_page
+from commonpile.sources.formats.wikitext.page import wikitext_to_text
+from commonpile.sources.reader import UnreadableRecordError
+
+SENTENCE = "Sentence {} is here, and has enough ordinary words in it to be counted as prose."
+
+
+def page_text(markup):
+    opening = "".join(f"<p>{SENTENCE.format(letter)}</p>" for letter in "abcdefgh")
+    html = f"<html><body><article>{opening}{markup}</article></body></html>"
+    return main_text(parse_page(html)).partition(SENTENCE.format("h"))[2].strip()
+
+
+@pytest.mark.parametrize(
+    ("parse", "markup"),
+    [
+        (latex_to_text, r"\input{a};\section" * 400),
+        (html_to_text, "<ol>a" * 1500),
+        (opinion_html_to_text, "<sup>----------" * 400),
+        (rst_to_text, "a\n" * 20_001),
+    ],
+    ids=["latex", "lists", "vocabulary", "rst"],
+)
+def test_markup_past_a_limit_is_refused(parse, markup):
+    with pytest.raises(UnreadableRecordError, match="the limit of"):
+        parse(markup)
+
+
+@pytest.mark.parametrize(
+    ("parse", "markup", "text"),
+    [
+        (latex_to_text, r"a\b{\'\input{a}} b", "a b"),
+        (opinion_html_to_text, "<p>One\ftwo&#1;<sup>2</sup></p>", "One two ²"),
+        (post_text, "One.<div>Two.</div>Three,<br>four.", "One.\nTwo.\nThree, four."),
+        (wikitext_to_text, "{{km to mi|5}}, {{weight|kg=70}}", "5 km, 70 kg"),
+        (wikitext_to_text, "{{currency|10|EUR}}, {{£|5}}", "10 EUR, £5"),
+        (wikitext_to_text, "{{gaps|12|000|u=kg}} {{convert|input=P2046|km2}}", "12 000 kg"),
+    ],
+)
+def test_odd_markup(parse, markup, text):
+    assert parse(markup) == text
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<div>{}<p>{}</p>{}</div>",
+        "<div>{}<div>{}</div>{}</div>",
+        "<details><summary>{}</summary>{}</details>{}",
+        "<section>{}</section>{}<p>{}</p>",
+        "<p>{}</p>{}<center>{}</center>",
+        "{}<address>{}</address>{}",
+        "<p>{} <time>{}</time> {}</p>",
+    ],
+)
+def test_a_page_keeps_the_text_between_its_blocks(markup):
+    sentences = list(map(SENTENCE.format, range(3)))
+    assert re.split(r"(?<=\.)\s+", page_text(markup.format(*sentences))) == sentences
+
+
+def test_many_entities_leave_one_text_and_not_a_chain():
+    root = parse_with_entities(
+        b'<!DOCTYPE a SYSTEM ""><a>%b</a>' % ((b"&beta;x" * 99 + b"<b/>") * 2)
+    )
+    assert root.xpath("text()") == ["βx" * 99] * 2
+
+
+def test_a_long_paragraph_of_rst_is_cut_between_sentences():
+    sentences = restructured_text.INLINE_CHARS // 10
+    assert rst_to_text("A *b c* d.\n" * sentences) == " ".join(["A b c d."] * sentences)
