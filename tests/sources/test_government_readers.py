@@ -162,7 +162,7 @@ def test_weekly_files_are_cut_into_patents(extract, tmp_path, monkeypatch, chunk
         )
         week.writestr("pg010313.sgm", SGML * 2)
     first, damaged, reserved, old, _, sgml, _ = extract("uspto", tmp_path / "week.zip")
-    assert (uspto.Uspto.version, first["id"], first["text"]) == (1, "US8000001B2", PATENT_TEXT)
+    assert (uspto.Uspto.version, first["id"], first["text"]) == (2, "US8000001B2", PATENT_TEXT)
     assert damaged["error"]
     assert (reserved["id"], reserved["reason"]) == (
         "USRE43000B2",
@@ -217,7 +217,7 @@ def test_the_newest_courtlistener_dump_is_joined_to_its_clusters(extract, tmp_pa
     clusters = 'id,case_name,date_filed\n"9","State v. Doe","2011-06-13"\n'
     (tmp_path / "opinion-clusters-2025-01-31.csv").write_text(clusters)
     first, second = extract("caselaw_access_project", tmp_path)
-    assert CaselawAccessProject.version == 1
+    assert CaselawAccessProject.version == 2
     assert first["text"] == f"State v. Doe\n\nHe said {quote}no{quote}, then left."
     assert (first["id"], first["created"]) == ("courtlistener/1", "2011-06-13")
     assert (second["text"], second["created"]) == ("Only plain text", None)

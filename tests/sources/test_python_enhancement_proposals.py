@@ -79,7 +79,7 @@ def test_golden_pep_from_an_archive(extract, tmp_path):
         archive.add(tmp_path / "pep", "peps-main/peps/pep-9999.rst")
         archive.add(tmp_path / "pep", "peps-main/README.rst")
     [row] = extract(SOURCE, tmp_path / "peps.tar.gz")
-    assert PythonEnhancementProposals.version == 1
+    assert PythonEnhancementProposals.version == 2
     assert (row["id"], row["text"], row["created"]) == ("pep-9999", TEXT, "2000-06-13")
     assert row["authors"] == ["Author One", "Author Two, Jr.", "Author Three"]
     assert (row["license"], row["admitted"]) == ("LicenseRef-PublicDomain", True)

@@ -50,7 +50,7 @@ def site(tmp_path):
 )
 def test_golden_documents(extract, site, kind, id, text):
     [row] = [row for row in extract("python_packages", site, kind=kind) if row["admitted"]]
-    assert PythonPackages.version == 1
+    assert PythonPackages.version == 2
     assert (row["id"], row["text"], row["license"]) == (id, text, "MIT")
     assert row["authors"] == ["Author One"]
 

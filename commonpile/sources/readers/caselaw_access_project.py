@@ -26,6 +26,7 @@ _CAP_TERMS = "the Caselaw Access Project's terms put its data under CC0"
 
 
 class CaselawAccessProject(Reader):
+    version = 2
     expects = "CAP's cases (.json, or a volume's .zip) or CourtListener's opinions-<date>.csv.bz2"
 
     base_url: str = "https://static.case.law"

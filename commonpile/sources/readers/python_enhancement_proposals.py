@@ -32,6 +32,7 @@ _DEDICATION = re.compile(
 
 
 class PythonEnhancementProposals(Reader):
+    version = 2
     expects = "pep-NNNN.rst files, or an archive of the python/peps repository"
 
     ref: str = "main"

@@ -43,6 +43,7 @@ _HEADER_END = re.compile(r"^(?:import|from \S+ import|def|class) ", re.MULTILINE
 
 
 class PythonPackages(Reader):
+    version = 2
     expects = "a site-packages folder with *.dist-info folders in it"
 
     kind: Literal["code", "readme", "reference"] = "code"

@@ -35,6 +35,7 @@ _COLUMNS = (
 
 
 class Uspto(Reader):
+    version = 2
     expects = (
         "the USPTO's full-text files (.zip, .xml, .sgm, pftaps*.txt) or Google Patents .parquet"
     )
