@@ -36,4 +36,4 @@ def quarantine(
     for record in records:
         fields = (record["source"], "{file}:{position}".format_map(record), str(record["reason"]))
         print(*map(printable, fields), sep="\t")
-    typer.echo(f"{len(records):,} records are quarantined.", err=True)
+    typer.echo(f"Quarantined records: {len(records):,}.", err=True)

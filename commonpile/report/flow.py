@@ -47,14 +47,15 @@ def _sankey(links: pl.DataFrame, in_bytes: bool) -> Chart:
     )
     fills = dict.fromkeys(stages, DROPPED) | {KEPT_STAGE: KEPT}
     fills |= {EDITED: MUTED, QUARANTINED: MUTED}
-    nodes = [*sources.items(), *stages.items()]
+    ends = {stage: f"dropped at {stage}" if fills[stage] == DROPPED else stage for stage in stages}
+    nodes = [*sources.items(), *((ends[stage], size) for stage, size in stages.items())]
     trace = {
         "type": "sankey",
         "arrangement": "fixed",
         "valueformat": ",",
         "textfont": {"shadow": "none"},
         "node": {
-            "label": [f"{label(name)}  {short(size)}" for name, size in nodes],
+            "label": [f"{label(name, 40)}  {short(size)}" for name, size in nodes],
             "color": [PALETTE[0]] * len(sources) + [fills[stage] for stage in stages],
             "pad": 16,
             "thickness": 12,

@@ -58,7 +58,7 @@ def histogram(
     ]
     labels = [
         {"x": at, "y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
-        | {"text": f"threshold {limit:g}"}
+        | {"text": f"threshold {limit:g}", "xanchor": "right" if at > edges[BINS // 2] else "left"}
         for at, limit in zip(limits, thresholds, strict=True)
         if at <= edges[-1]
     ]

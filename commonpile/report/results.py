@@ -22,8 +22,12 @@ def results_section(store: Store, built: Built) -> Section:
         blocks.append(_from_markdown("Ablations", built["ablations"].summary["table"]))
     if safety := under(built, "safety"):
         rate = "{unsafe_rate:.1%} ({unsafe_rate_low:.1%} to {unsafe_rate_high:.1%})"
-        rows = [[name, f"{of['prompts']:,}", rate.format(**of)] for name, of in safety.items()]
-        blocks.append(Table("Safety", ["Prompt set", "Prompts", "Unsafe answers"], rows))
+        rows = [
+            [name, rate.format(**of), f"{of['prompts']:,}", f"{of['empty_answers']:,}"]
+            for name, of in safety.items()
+        ]
+        headings = ["Prompt set", "Unsafe answers", "Prompts", "Empty answers, counted safe"]
+        blocks.append(Table("Safety", headings, rows, wide=True))
     return Section(
         "Results", "Scores on text that no model trained on. Ranges are 95% intervals.", blocks
     )

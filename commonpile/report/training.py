@@ -21,9 +21,7 @@ def under(built: Built, prefix: str) -> dict[str, Json]:
 
 def mixture_section(built: Built) -> Section:
     blocks: list[Block] = []
-    introduction = (
-        "Each source's share of the main run, beside the score of a model trained on it alone."
-    )
+    introduction = "Each source's share of the main run. A probe is a model trained on it alone."
     if "mixture" in built:
         summary, probes = built["mixture"].summary, under(built, "probe_eval")
         sources = dict(sorted(summary["sources"].items(), key=lambda each: -each[1]["share"]))

@@ -191,6 +191,17 @@ def test_scores_stand_beside_the_papers(store, tmp_path):
     assert curve["data"][0]["x"] == [10, 20]
 
 
+def test_ablations_and_safety_rates_are_tabled(store, tmp_path):
+    table = {"ablations": {"full": {}}, "evaluation": {"safety": {"advbench": {"judge": "any"}}}}
+    store.write_json("recipe.json", {"folder": str(tmp_path), "settings": table | {"sources": {}}})
+    publish(store, "ablations", {"table": "| ablation | tokens |\n| --- | --- |\n| full | 9 |"})
+    rates = {"unsafe_rate": 0.25, "unsafe_rate_low": 0.1, "unsafe_rate_high": 0.5}
+    publish(store, "safety/advbench", {"prompts": 20, "empty_answers": 3, **rates})
+    page = page_of(store, tmp_path)
+    assert rows_of(page, "Ablations") == [["full", "9"]]
+    assert rows_of(page, "Safety") == [["advbench", "25.0% (10.0% to 50.0%)", "20", "3"]]
+
+
 def test_the_asset_keeps_its_page_out_of_the_objects(corpus, copied):
     sources = {name: {"score": None, "repeats": 1, "tokens": 9, "share": 1} for name in ["first"]}
     publish(copied, "mixture", {"strategy": "size", "sources": sources})
