@@ -1,4 +1,4 @@
-"""Times `commonpile run --until tokens` on the chain that Dolma is timed on."""
+"""Times a command, such as `commonpile run --until tokens` on the chain that Dolma is timed on."""
 
 import json
 import os
@@ -60,12 +60,12 @@ def build(recipe: Path, store: Path, *, empty: bool = True, **environment: str) 
     return measure("run", recipe, "--until", "tokens", "--store", store, **environment)
 
 
-def measure(*arguments: str | Path, **environment: str) -> Measured:
+def measure(*arguments: str | Path, program: str = COMMAND, **environment: str) -> Measured:
     inherited = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
     peak, lines, phases = [0], [], defaultdict[str, float](float)
     start = since = time.perf_counter()
     child = subprocess.Popen(
-        [COMMAND, *arguments],
+        [program, *arguments],
         env=inherited | environment,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -96,11 +96,12 @@ def _phase_of(asset: str) -> str:
 
 
 def _watch_memory(process: psutil.Process, peak: list[int]) -> None:
+    pause = 0.01  # it grows, so that a short command is seen and a long one is not slowed
     while process.is_running():
         with suppress(psutil.Error, OSError):
             family = [process, *process.children(recursive=True)]
             peak[0] = max(peak[0], sum(map(_high_water_mark, family)))
-        time.sleep(0.2)
+        time.sleep(pause := min(0.2, 1.1 * pause))
 
 
 def _high_water_mark(process: psutil.Process) -> int:
