@@ -94,7 +94,11 @@ def _passes(recipe: Recipe) -> Iterator[Pass]:
         description = f"Dedup by {kind} within each source that asks for it."
         yield Pass(f"source_{kind}_dedup", description, within_sources(judges), by_source)
     if dedup.exact:
-        yield Pass("exact_dedup", "Keeps the first of equal texts.", exact_duplicates)
+        yield Pass(
+            "exact_dedup",
+            "Keeps the first of equal texts.",
+            _within_memory(exact_duplicates, dedup),
+        )
     if dedup.near:
         yield Pass(
             "near_dedup",

@@ -1,5 +1,7 @@
 """The lasting index of anchors: one sorted file for each shard, read a hash range at a time."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,15 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from commonpile.corpus.verdicts import Survivors
-from commonpile.dedup.buckets import HashRange, bucket_file, hash_ranges, read_range
-from commonpile.dedup.grams import (
-    HASH_SHIFT,
-    ROW_BITS,
-    WANTED_BITS,
-    WEIGHT_BITS,
-    Hashes,
-    index_entries,
-)
+from commonpile.dedup.arrays import NO_RANK, Flags, Hashes, Ranks, ranks_of_rows
+from commonpile.dedup.buckets import HashRange, bucket_file, hash_ranges
+from commonpile.dedup.grams import HASH_SHIFT, ROW_BITS, WANTED_BITS, WEIGHT_BITS, index_entries
+from commonpile.dedup.shuffle import Shuffle, shuffle
 from commonpile.engine.build import Build
 from commonpile.store.manifest import Json
 from commonpile.store.store import Store
@@ -24,42 +21,15 @@ from commonpile.text.hashing import U64
 from commonpile.text.utf8 import Utf8, kernel
 
 VERSION = 1
-ABSENT = np.uint32(2**32 - 1)
 _WEIGHT_MASK, _ROW_MASK = U64(2**WEIGHT_BITS - 1), U64(2**ROW_BITS - 1)
-
-Ranks = NDArray[np.uint32]
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class AnchorIndex:
-    store: Store
-    parts: list[Json]
+    anchors: Shuffle
+    entries: int
     rank_of_row: list[Ranks]
-    """For each part. Rows that take no part in this pass are ABSENT."""
     rank_bits: int
-
-    @classmethod
-    def build(cls, build: Build, survivors: Survivors) -> tuple["AnchorIndex", NDArray[np.uint32]]:
-        """Also each document's number of grams, and the sum of its anchors' weights."""
-        work = partial(_index_shard, build.store)
-        parts, members = survivors.map_shards(build, work, ["anchors", VERSION], "indexing")
-
-        totals, rank_of_row = np.zeros((2, survivors.documents.height), np.uint32), []
-        by_part = build.store.get_many(part["totals"] for part in parts)
-        for data, places in zip(by_part, members, strict=True):
-            ranks, rows = places["rank"].to_numpy(), places["row"].to_numpy()
-            stored = np.frombuffer(data, np.uint32).reshape(2, -1)
-            totals[:, ranks] = stored[:, rows]
-            rank_of_row.append(np.full(stored.shape[1], ABSENT))
-            rank_of_row[-1][rows] = ranks
-        rank_bits = max(ROW_BITS, survivors.documents.height.bit_length())
-        return cls(build.store, parts, rank_of_row, rank_bits), totals
-
-    def ranges(self, memory_mb: float, workers: int) -> list[HashRange]:
-        # The bits that a range's hashes have in common make room for a rank wider than a row.
-        least = max(workers, 2 ** (self.rank_bits - ROW_BITS))
-        return hash_ranges(8 * sum(part["entries"] for part in self.parts), memory_mb, least)
 
     def seen_earlier(self, identities: Hashes, hashes: HashRange) -> tuple[Ranks, Ranks, Hashes]:
         """For each anchor that earlier documents hold: rank, weight and their summed identities."""
@@ -74,19 +44,37 @@ class AnchorIndex:
 
     def _sorted(self, hashes: HashRange) -> Hashes:
         """The range's entries as (rest of hash, rank, weight), so that a sort groups holders."""
-        entries, used = (
-            np.empty(
-                sum(part["entries"] for part in self.parts) * 2 // 2**hashes.bits + 1024, np.uint64
-            ),
-            0,
-        )
-        slices = read_range(self.store, (part["anchors"] for part in self.parts), hashes, np.uint64)
-        for stored, rank_of_row in zip(slices, self.rank_of_row, strict=True):
+        entries, used = np.empty(self.entries * 2 // 2**hashes.bits + 1024, np.uint64), 0
+        for stored, rank_of_row in zip(self.anchors.read(hashes), self.rank_of_row, strict=True):
             if used + len(stored) > len(entries):  # one anchor that very many documents hold
                 entries = np.resize(entries, 2 * (used + len(stored)))
             used += _with_ranks(stored, rank_of_row, hashes.bits, entries[used:])
         entries[:used].sort()
         return entries[:used]
+
+
+@contextmanager
+def anchor_index(
+    build: Build, survivors: Survivors, memory_mb: float
+) -> Iterator[tuple[AnchorIndex, list[Json], NDArray[np.uint32]]]:
+    """Also its parts, and for each document its number of grams and its anchors' summed weights."""
+    work = partial(_index_shard, build.store)
+    parts, members = survivors.map_shards(build, work, ["anchors", VERSION], "indexing")
+    totals, rank_of_row = np.zeros((2, survivors.documents.height), np.uint32), []
+    by_part = build.store.get_many(part["totals"] for part in parts)
+    for data, places in zip(by_part, members, strict=True):
+        stored = np.frombuffer(data, np.uint32).reshape(2, -1)
+        totals[:, places["rank"].to_numpy()] = stored[:, places["row"].to_numpy()]
+        rank_of_row.append(ranks_of_rows(places, stored.shape[1]))
+
+    rank_bits = max(ROW_BITS, survivors.documents.height.bit_length())
+    entries = sum(part["entries"] for part in parts)
+    # The bits that a range's hashes have in common make room for a rank wider than a row.
+    least = max(build.engine.workers, 2 ** (rank_bits - ROW_BITS))
+    ranges = hash_ranges(8 * entries, memory_mb, least)
+    files = [(part["anchors"], part["entries"]) for part in parts]
+    with shuffle(build, files, np.dtype(np.uint64), ranges, memory_mb) as anchors:
+        yield AnchorIndex(anchors, entries, rank_of_row, rank_bits), parts, totals
 
 
 def _index_shard(store: Store, shard: str) -> Json:
@@ -120,7 +108,7 @@ def _with_ranks(stored: Hashes, rank_of_row: Ranks, range_bits: int, out: Hashes
         rank = rank_of_row[entry >> U64(WEIGHT_BITS) & _ROW_MASK]
         rest_of_hash = entry >> U64(HASH_SHIFT) << U64(HASH_SHIFT + range_bits)
         out[used] = rest_of_hash | U64(rank) << U64(WEIGHT_BITS) | entry & _WEIGHT_MASK
-        used += rank != ABSENT
+        used += rank != NO_RANK
     return used
 
 

@@ -1,10 +1,9 @@
 """Files of records grouped by the leading bits of a hash, so that a range of hashes reads alone."""
 
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from commonpile.store.store import Store
 from commonpile.text.hashing import U64
@@ -13,6 +12,7 @@ from commonpile.text.utf8 import kernel
 BUCKET_BITS = 12
 BUCKETS = 2**BUCKET_BITS
 HEADER_BYTES = 4 * (BUCKETS + 1)
+"""The number of each bucket's first record, and of all records."""
 
 
 class HashRange(NamedTuple):
@@ -39,21 +39,6 @@ def bucket_file(hashes: NDArray[np.uint64], records: NDArray) -> bytes:
     firsts = np.arange(BUCKETS, dtype=np.uint64) << U64(64 - BUCKET_BITS)
     starts = np.append(np.searchsorted(hashes, firsts), len(hashes)).astype(np.uint32)
     return b"".join([starts.data, records.data])
-
-
-def read_range(
-    store: Store, files: Iterable[str], hashes: HashRange, dtype: DTypeLike
-) -> Iterator[NDArray]:
-    """Each file's records in the range."""
-    width, size = BUCKETS >> hashes.bits, np.dtype(dtype).itemsize
-    header = 4 * width * hashes.number, 4 * (width * (hashes.number + 1) + 1)
-
-    def read(name: str) -> NDArray:
-        starts = np.frombuffer(store.get_range(name, *header), np.uint32)
-        first, last = (HEADER_BYTES + size * int(start) for start in starts[[0, -1]])
-        return np.frombuffer(store.get_range(name, first, last), dtype)
-
-    return store.backend.each(read, files)
 
 
 POSTING = np.dtype([("hash", "<u8"), ("rank", "<u4")])

@@ -1,26 +1,39 @@
 """Passes that drop a document when an earlier one has the same key."""
 
+from functools import partial
+
 import polars as pl
 
-from commonpile.corpus.verdicts import Findings, Survivors
+from commonpile.corpus.verdicts import DROPS_SCHEMA, Findings, Survivors
+from commonpile.dedup.buckets import hash_ranges
 from commonpile.engine.build import Build
 
+BYTES_PER_KEY = 128
+"""While its range is grouped."""
 
-def exact_duplicates(_build: Build, survivors: Survivors) -> Findings:
-    return Findings(repeats_of(survivors.documents["text_digest"], "same text"))
+
+def exact_duplicates(build: Build, survivors: Survivors, memory_mb: float) -> Findings:
+    keys = survivors.documents.select(key="text_digest")
+    return Findings(repeats_of(build, keys, "same text", memory_mb))
 
 
-def repeats_of(keys: pl.Series, reason: str, preference: pl.Series | None = None) -> pl.DataFrame:
-    """Drops all but one document of each key: the highest `preference`, then the earliest.
+def repeats_of(build: Build, keys: pl.DataFrame, reason: str, memory_mb: float) -> pl.DataFrame:
+    """Drops all but one document of each `key`: the latest `created`, if given, then the earliest.
 
     `keys` is in rank order. A null key matches nothing.
     """
-    ranked = keys.to_frame("key").with_row_index("rank")
-    if preference is not None:
-        ranked = ranked.sort(preference, descending=True, nulls_last=True, maintain_order=True)
+    ranges = len(hash_ranges(BYTES_PER_KEY * keys.height, memory_mb))
+    ranked = keys.with_row_index("rank").drop_nulls("key")
+    by_range = ranked.with_columns(range=pl.col("key").hash() % ranges).partition_by("range")
+    drops = build.engine.map(partial(_repeats_in, reason), by_range, "finding equal keys")
+    return pl.concat([DROPS_SCHEMA.to_frame(), *drops])
+
+
+def _repeats_in(reason: str, ranked: pl.DataFrame) -> pl.DataFrame:
+    if "created" in ranked.columns:
+        ranked = ranked.sort("created", descending=True, nulls_last=True, maintain_order=True)
     return (
-        ranked.drop_nulls()
-        .with_columns(partner=pl.col("rank").first().over("key"))
+        ranked.with_columns(partner=pl.col("rank").first().over("key"))
         .filter(pl.col("rank") != pl.col("partner"))
         .select("rank", reason=pl.lit(reason), value=pl.lit(1.0), partner="partner")
     )

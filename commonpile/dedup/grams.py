@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from commonpile.dedup.arrays import Bytes, Flags, Hashes, Offsets
 from commonpile.text.hashing import U64, mix
 from commonpile.text.utf8 import Utf8, inlined, kernel
 from commonpile.text.words import hash_words, most_words
@@ -26,10 +27,6 @@ WANTED_BITS = 26
 _BASE = U64(0x9E3779B97F4A7C15)
 _GRAM_POWER = U64(pow(int(_BASE), GRAM_WORDS, 2**64))
 _ANCHOR_POWER = U64(pow(int(_BASE), ANCHOR_WORDS, 2**64))
-
-Bytes = NDArray[np.uint8]
-Offsets = NDArray[np.int64]
-Hashes = NDArray[np.uint64]
 
 
 @kernel
@@ -101,7 +98,7 @@ def index_entries(data: Bytes, offsets: Offsets) -> tuple[Hashes, NDArray[np.uin
 
 @kernel
 def hash_grams(
-    data: Bytes, offsets: Offsets, whole: NDArray[np.bool_], wanted: Bytes
+    data: Bytes, offsets: Offsets, whole: Flags, wanted: Bytes
 ) -> tuple[Hashes, Offsets]:
     """Gram hashes, repeats included, and where each text's begin.
 

@@ -8,12 +8,14 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from commonpile.corpus.verdicts import Findings, Survivors
-from commonpile.dedup.minhash_bands import BandIndex
-from commonpile.dedup.minhash_jaccard import ShingleSets
+from commonpile.dedup.arrays import Flags
+from commonpile.dedup.minhash_bands import BandIndex, band_index
+from commonpile.dedup.minhash_jaccard import shingle_sets, similarities
 from commonpile.dedup.minhash_signatures import Banding
+from commonpile.dedup.shuffle import Shuffle
+from commonpile.dedup.spill import spilled
 from commonpile.engine.build import Build
 from commonpile.recipe.corpus import MinHash
 
@@ -25,34 +27,31 @@ def minhash_duplicates(
 ) -> Findings:
     if survivors.documents.is_empty():
         return Findings()
-    banding = Banding.of(settings.threshold, settings.permutations)
-    index = BandIndex.build(build, survivors, settings.shingle_words, banding)
-    ranges = index.ranges(memory_mb, build.engine.workers)
-    content = {"index": index.parts}
-
-    def candidates(wanted: NDArray[np.bool_] | None) -> pl.DataFrame:
-        found = build.engine.map(partial(index.pairs, wanted), ranges, "finding candidates")
-        return pl.concat(found).unique().sort("rank", "partner")
-
-    def matches(pairs: pl.DataFrame, sets: ShingleSets) -> pl.DataFrame:
-        scored = pairs.with_columns(sets.similarities(pairs, memory_mb))
-        return scored.filter(pl.col("value") >= settings.threshold).unique("rank", keep="first")
-
-    # A bucket's first member settles most of the rest, so a cluster of copies costs a pair each.
-    leading = candidates(None)
-    if leading.is_empty():
-        return Findings(content=content, summary={"candidates": 0})
-    involved = pl.concat([leading["rank"], leading["partner"]]).unique()
-    with build.store.scratch() as folder:
-        sets = ShingleSets.write(
-            build, survivors, involved, settings.shingle_words, folder / "sets"
-        )
-        drops = matches(leading, sets)
-        unsettled = np.ones(survivors.documents.height, np.bool_)
-        unsettled[drops["rank"].to_numpy()] = False
-        drops = pl.concat([drops, matches(candidates(unsettled), sets)])
+    banding, width = Banding.of(settings.threshold, settings.permutations), settings.shingle_words
+    with band_index(build, survivors, width, banding, memory_mb) as (index, parts):
+        # A bucket's first member settles most of the rest: a cluster of copies costs a pair each.
+        leading = _candidates(build, index, None)
+        if leading.is_empty():
+            return Findings(content={"index": parts}, summary={"candidates": 0})
+        involved = pl.concat([leading["rank"], leading["partner"]]).unique()
+        with spilled(build, survivors, involved, partial(shingle_sets, width), memory_mb) as sets:
+            drops = _matches(build, sets, leading, settings.threshold)
+            unsettled = np.ones(survivors.documents.height, np.bool_)
+            unsettled[drops["rank"].to_numpy()] = False
+            others = _candidates(build, index, unsettled)
+            drops = pl.concat([drops, _matches(build, sets, others, settings.threshold)])
     return Findings(
         drops.select("rank", reason=pl.lit(REASON), value="value", partner="partner"),
-        content,
+        {"index": parts},
         {"candidates": leading["rank"].n_unique()},
     )
+
+
+def _candidates(build: Build, index: BandIndex, wanted: Flags | None) -> pl.DataFrame:
+    found = build.engine.map(partial(index.pairs, wanted), index.bands.ranges, "finding candidates")
+    return pl.concat(found).unique().sort("rank", "partner")
+
+
+def _matches(build: Build, sets: Shuffle, pairs: pl.DataFrame, threshold: float) -> pl.DataFrame:
+    scored = pairs.with_columns(similarities(build, sets, pairs))
+    return scored.filter(pl.col("value") >= threshold).unique("rank", keep="first")

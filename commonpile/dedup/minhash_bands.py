@@ -1,22 +1,24 @@
 """The lasting index of bands: one file for each shard, read a hash range at a time."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from commonpile.corpus.verdicts import Survivors
+from commonpile.dedup.arrays import NO_RANK, Flags, Hashes, Ranks, ranks_of_rows
 from commonpile.dedup.buckets import (
     POSTING,
     HashRange,
     bucket_file,
     hash_ranges,
     postings_by_bucket,
-    read_range,
 )
 from commonpile.dedup.minhash_signatures import Banding, band_keys, shingles
+from commonpile.dedup.shuffle import Shuffle, shuffle
 from commonpile.digests import digest
 from commonpile.engine.build import Build
 from commonpile.store.manifest import Json
@@ -28,40 +30,16 @@ VERSION = 1
 REACH = 4
 """A document is compared with this many of a bucket's first members, and of those just before it.
 That is all of a small bucket, and keeps the work on a large one linear."""
-_ABSENT = -1
 _WORKING_BYTES = 64
 """What one posting takes while its range is sorted and paired."""
 
 
 @dataclass(frozen=True)
 class BandIndex:
-    store: Store
-    parts: list[Json]
-    rank_of_row: list[NDArray[np.int64]]
-    bands: int
+    bands: Shuffle
+    rank_of_row: list[Ranks]
 
-    @classmethod
-    def build(cls, build: Build, survivors: Survivors, width: int, banding: Banding) -> "BandIndex":
-        scheme = [
-            "bands",
-            VERSION,
-            width,
-            banding.permutations.tolist(),
-            banding.bands,
-            banding.rows,
-        ]
-        sign = partial(_index_shard, build.store, width, banding)
-        parts, members = survivors.map_shards(build, sign, digest(scheme), "signing")
-        rank_of_row = [np.full(part["rows"], _ABSENT) for part in parts]
-        for ranks, places in zip(rank_of_row, members, strict=True):
-            ranks[places["row"].to_numpy()] = places["rank"].to_numpy()
-        return cls(build.store, parts, rank_of_row, banding.bands)
-
-    def ranges(self, memory_mb: float, workers: int) -> list[HashRange]:
-        postings = self.bands * sum(part["rows"] for part in self.parts)
-        return hash_ranges(_WORKING_BYTES * postings, memory_mb, workers)
-
-    def pairs(self, wanted: NDArray[np.bool_] | None, hashes: HashRange) -> pl.DataFrame:
+    def pairs(self, wanted: Flags | None, hashes: HashRange) -> pl.DataFrame:
         """Each `rank` with an earlier `partner` in one of its buckets.
 
         That is the bucket's first member or, for the ranks `wanted`, any other within reach.
@@ -81,17 +59,30 @@ class BandIndex:
                 )
         return pl.concat(found).unique()
 
-    def _sorted(self, hashes: HashRange) -> tuple[NDArray[np.uint64], NDArray[np.uint32]]:
+    def _sorted(self, hashes: HashRange) -> tuple[Hashes, Ranks]:
         tables = []
-        slices = read_range(self.store, (part["bands"] for part in self.parts), hashes, POSTING)
-        for stored, rank_of_row in zip(slices, self.rank_of_row, strict=True):
+        for stored, rank_of_row in zip(self.bands.read(hashes), self.rank_of_row, strict=True):
             ranks = rank_of_row[stored["rank"]]
-            live = ranks != _ABSENT
-            tables.append(
-                pl.DataFrame({"key": stored["hash"][live], "rank": ranks[live].astype(np.uint32)})
-            )
+            live = ranks != NO_RANK
+            tables.append(pl.DataFrame({"key": stored["hash"][live], "rank": ranks[live]}))
         table = pl.concat(tables).sort("key", "rank")
         return table["key"].to_numpy(), table["rank"].to_numpy()
+
+
+@contextmanager
+def band_index(
+    build: Build, survivors: Survivors, width: int, banding: Banding, memory_mb: float
+) -> Iterator[tuple[BandIndex, list[Json]]]:
+    """Also its parts."""
+    scheme = ["bands", VERSION, width, banding.permutations.tolist(), banding.bands, banding.rows]
+    sign = partial(_index_shard, build.store, width, banding)
+    parts, members = survivors.map_shards(build, sign, digest(scheme), "signing")
+    rank_of_row = list(map(ranks_of_rows, members, [part["rows"] for part in parts]))
+    files = [(part["bands"], banding.bands * part["rows"]) for part in parts]
+    held = _WORKING_BYTES * sum(postings for _, postings in files)
+    ranges = hash_ranges(held, memory_mb, build.engine.workers)
+    with shuffle(build, files, POSTING, ranges, memory_mb) as bands:
+        yield BandIndex(bands, rank_of_row), parts
 
 
 def _index_shard(store: Store, width: int, banding: Banding, shard: str) -> Json:

@@ -1,65 +1,45 @@
-"""The exact Jaccard similarity of pairs of documents, from shingle sets that wait on disk."""
+"""The exact Jaccard similarity of pairs of documents, counted a range of shingles at a time."""
 
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from commonpile.corpus.verdicts import Survivors
-from commonpile.dedup.grams import Hashes, Offsets
+from commonpile.dedup.arrays import Hashes, Offsets, Ranks
+from commonpile.dedup.buckets import HashRange
 from commonpile.dedup.minhash_signatures import shingles
+from commonpile.dedup.shuffle import Shuffle
+from commonpile.dedup.spill import postings_in
 from commonpile.engine.build import Build
-from commonpile.store.store import Store
-from commonpile.store.tables import get_table
+from commonpile.text.hashing import U64
 from commonpile.text.utf8 import Utf8, kernel
 
 
-@dataclass(frozen=True)
-class ShingleSets:
-    file: Path
-    spans: NDArray[np.int64]
-    """For each rank, where its sorted distinct hashes start and stop in the file."""
-
-    @classmethod
-    def write(
-        cls, build: Build, survivors: Survivors, ranks: pl.Series, width: int, file: Path
-    ) -> "ShingleSets":
-        spans, written = np.zeros((survivors.documents.height, 2), np.int64), 0
-        work = partial(_sets_in_shard, build.store, width)
-        with file.open("wb") as out:
-            for own, hashes, starts in build.engine.map(
-                work, survivors.by_shard(ranks), "shingling"
-            ):
-                spans[own] = written + np.column_stack([starts[:-1], starts[1:]])
-                written += len(hashes)
-                out.write(hashes.data)
-        return cls(file, spans)
-
-    def similarities(self, pairs: pl.DataFrame, memory_mb: float) -> pl.Series:
-        """Of each `rank` and its `partner`."""
-        ranks = pairs.select("rank", "partner").to_numpy(order="c")
-        sizes = np.diff(self.spans)[ranks, 0].sum(axis=1)
-        batch_of = np.cumsum(8 * sizes) // (memory_mb * 1e6)
-        # Mapped anew for each batch, so that the pages that it read are given back.
-        values = [
-            _jaccard(np.asarray(np.memmap(self.file, np.uint64, "r")), self.spans, batch)
-            for batch in np.split(ranks, np.flatnonzero(np.diff(batch_of)) + 1)
-        ]
-        return pl.Series("value", np.concatenate(values))
-
-
-def _sets_in_shard(
-    store: Store, width: int, task: tuple[str, pl.DataFrame]
-) -> tuple[NDArray[np.uint32], Hashes, Offsets]:
-    shard, places = task
-    texts = get_table(store, shard, ["text"])["text"].gather(places["row"])
+def shingle_sets(width: int, texts: pl.Series, _ranks: Ranks) -> tuple[Hashes, Offsets]:
+    """Each text's distinct shingle hashes, sorted."""
     hashes, starts = shingles(*Utf8.of(texts), width)
     ordered = pl.Series(pa.LargeListArray.from_arrays(starts, hashes)).list.sort()
-    return places["rank"].to_numpy(), *_distinct(ordered.explode().to_numpy(writable=True), starts)
+    return _distinct(ordered.explode().to_numpy(writable=True), starts)
+
+
+def similarities(build: Build, sets: Shuffle, pairs: pl.DataFrame) -> pl.Series:
+    """Of each `rank` and its `partner`, whose `shingle_sets` have been spilled."""
+    ranks = pairs.select("rank", "partner").to_numpy(order="c")
+    counts = np.zeros(ranks.shape, np.int64)
+    ranges = sets.ranges if pairs.height else []
+    for found in build.engine.map(partial(_count_in_range, sets, ranks), ranges, "verifying"):
+        counts += found
+    return pl.Series("value", counts[:, 0] / counts[:, 1])
+
+
+def _count_in_range(sets: Shuffle, pairs: Ranks, hashes: HashRange) -> NDArray[np.uint32]:
+    postings = postings_in(sets, hashes)
+    keys = postings["rank"].astype(np.uint64) << U64(32) | np.arange(len(postings), dtype=np.uint64)
+    keys.sort()
+    starts, stops = (np.searchsorted(keys, pairs + U64(past) << U64(32)) for past in (0, 1))
+    return _shared_and_joint(postings["hash"][keys.astype(np.uint32)], starts, stops)
 
 
 @kernel
@@ -75,17 +55,16 @@ def _distinct(ordered: Hashes, starts: Offsets) -> tuple[Hashes, Offsets]:
 
 
 @kernel
-def _jaccard(
-    hashes: Hashes, spans: NDArray[np.int64], pairs: NDArray[np.uint32]
-) -> NDArray[np.float64]:
-    values = np.empty(len(pairs))
-    for pair in range(len(pairs)):
-        (one, one_stop), (other, other_stop) = spans[pairs[pair, 0]], spans[pairs[pair, 1]]
+def _shared_and_joint(hashes: Hashes, starts: Offsets, stops: Offsets) -> NDArray[np.uint32]:
+    """For each pair of sorted runs, the sizes of their intersection and of their union."""
+    counts = np.empty(starts.shape, np.uint32)
+    for pair in range(len(starts)):
+        (one, other), (one_stop, other_stop) = starts[pair], stops[pair]
         total, shared = one_stop - one + other_stop - other, 0
         while one < one_stop and other < other_stop:
             left, right = hashes[one], hashes[other]
             shared += left == right
             one += left <= right
             other += right <= left
-        values[pair] = shared / (total - shared)
-    return values
+        counts[pair, 0], counts[pair, 1] = shared, total - shared
+    return counts

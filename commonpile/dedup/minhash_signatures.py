@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from commonpile.dedup.grams import Bytes, Hashes, Offsets
+from commonpile.dedup.arrays import Bytes, Hashes, Offsets
 from commonpile.text.hashing import C1, U64, mix
 from commonpile.text.utf8 import kernel
 from commonpile.text.words import hash_words

@@ -11,12 +11,13 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from commonpile.corpus.verdicts import Findings, Survivors
-from commonpile.dedup.anchor_index import AnchorIndex, Flags
-from commonpile.dedup.grams import Hashes, Offsets, hash_grams
+from commonpile.dedup.anchor_index import AnchorIndex, anchor_index
+from commonpile.dedup.arrays import Bytes, Flags, Hashes, Offsets, Ranks
+from commonpile.dedup.grams import hash_grams
 from commonpile.dedup.ownership import containment
+from commonpile.dedup.spill import spilled
 from commonpile.engine.build import Build
 from commonpile.store.tables import get_table, put_table
 from commonpile.text.hashing import row_digests
@@ -31,35 +32,16 @@ CHECKED_SCHEMA = pl.Schema(
 def near_duplicates(
     build: Build, survivors: Survivors, threshold: float, memory_mb: float
 ) -> Findings:
-    index, (grams, weights) = AnchorIndex.build(build, survivors)
-    ranges = index.ranges(memory_mb, build.engine.workers)
     identities = row_digests(survivors.documents.select("source", "id", "text_digest"))
-
-    seen, neighbours = np.zeros(len(grams), np.uint32), np.zeros(len(grams), np.uint64)
-    work = partial(index.seen_earlier, identities.to_numpy(writable=True))
-    for ranks, seen_weights, holders in build.engine.map(work, ranges, "finding candidates"):
-        np.add.at(seen, ranks, seen_weights)
-        np.add.at(neighbours, ranks, holders)
-    possible = np.flatnonzero((seen > 0) & (weights - seen <= (1 - threshold + 1e-9) * grams))
-    own = identities.to_numpy()[possible]
-    candidates = pl.DataFrame(
-        {"rank": possible.astype(np.uint32), "fingerprint": own * own + neighbours[possible]}
-    ).join(_checked_before(build, survivors), "fingerprint", "left", maintain_order="left")
-
-    unknown = candidates.filter(pl.col("value").is_null())["rank"].to_numpy()
-    if len(unknown):
-        pending = np.zeros(len(grams), np.bool_)
-        pending[unknown] = True
-        involved, wanted = pending.copy(), []
-        for earlier, bitmap in build.engine.map(
-            partial(index.earlier_holders, pending), ranges, "finding owners"
-        ):
-            involved[earlier] = True
-            wanted.append(bitmap)
-        hash_texts = partial(_grams_of, np.concatenate(wanted))
-        verified = containment(build, survivors, involved, pending, hash_texts, memory_mb)
-        verified = verified.with_columns(partner=identities.gather(verified["partner"]))
-        candidates = candidates.update(verified, on="rank")
+    with anchor_index(build, survivors, memory_mb) as (index, parts, totals):
+        candidates = _candidates(build, index, totals, identities, threshold).join(
+            _checked_before(build, survivors), "fingerprint", "left", maintain_order="left"
+        )
+        unknown = candidates.filter(pl.col("value").is_null())["rank"].to_numpy()
+        if len(unknown):
+            verified = _verified(build, survivors, index, unknown, memory_mb)
+            verified = verified.with_columns(partner=identities.gather(verified["partner"]))
+            candidates = candidates.update(verified, on="rank")
 
     ranks_by_identity = identities.to_frame("partner").with_row_index("partner_rank")
     drops = candidates.filter(pl.col("value") >= threshold).join(ranks_by_identity, "partner")
@@ -69,15 +51,52 @@ def near_duplicates(
         {
             "checked": put_table(build.store, checked),
             "order": list(survivors.sources),
-            "index": index.parts,
+            "index": parts,
         },
         {"candidates": candidates.height},
         {"rechecked": len(unknown)},
     )
 
 
-def _grams_of(wanted: NDArray[np.uint8], texts: pl.Series, judged: Flags) -> tuple[Hashes, Offsets]:
-    return hash_grams(*Utf8.of(texts), judged, wanted)
+def _candidates(
+    build: Build, index: AnchorIndex, totals: Ranks, identities: pl.Series, threshold: float
+) -> pl.DataFrame:
+    """The `rank` and `fingerprint` of each document that could reach the threshold."""
+    grams, weights = totals
+    seen, neighbours = np.zeros(len(grams), np.uint32), np.zeros(len(grams), np.uint64)
+    work = partial(index.seen_earlier, identities.to_numpy(writable=True))
+    for ranks, seen_weights, holders in build.engine.map(
+        work, index.anchors.ranges, "finding candidates"
+    ):
+        np.add.at(seen, ranks, seen_weights)
+        np.add.at(neighbours, ranks, holders)
+    possible = np.flatnonzero((seen > 0) & (weights - seen <= (1 - threshold + 1e-9) * grams))
+    own = identities.to_numpy()[possible]
+    return pl.DataFrame(
+        {"rank": possible.astype(np.uint32), "fingerprint": own * own + neighbours[possible]}
+    )
+
+
+def _verified(
+    build: Build, survivors: Survivors, index: AnchorIndex, ranks: Ranks, memory_mb: float
+) -> pl.DataFrame:
+    pending = np.zeros(survivors.documents.height, np.bool_)
+    pending[ranks] = True
+    involved, wanted = pending.copy(), []
+    for earlier, bitmap in build.engine.map(
+        partial(index.earlier_holders, pending), index.anchors.ranges, "finding owners"
+    ):
+        involved[earlier] = True
+        wanted.append(bitmap)
+    hash_texts = partial(_grams_of, pending, np.concatenate(wanted))
+    with spilled(build, survivors, pl.Series(involved).arg_true(), hash_texts, memory_mb) as grams:
+        return containment(build, grams, pending)
+
+
+def _grams_of(
+    pending: Flags, wanted: Bytes, texts: pl.Series, ranks: Ranks
+) -> tuple[Hashes, Offsets]:
+    return hash_grams(*Utf8.of(texts), pending[ranks], wanted)
 
 
 def _checked_before(build: Build, survivors: Survivors) -> pl.DataFrame:

@@ -9,10 +9,11 @@ import polars as pl
 from pydantic import Field
 
 from commonpile.corpus.verdicts import Findings, Survivors
+from commonpile.dedup.arrays import Hashes, Offsets, Ranks
 from commonpile.dedup.exact import repeats_of
-from commonpile.dedup.grams import Hashes, Offsets
 from commonpile.dedup.near import near_duplicates
-from commonpile.dedup.ownership import Flags, containment
+from commonpile.dedup.ownership import containment
+from commonpile.dedup.spill import spilled
 from commonpile.engine.build import Build
 from commonpile.errors import CommonpileError, suggest
 from commonpile.recipe.recipe import Recipe
@@ -34,7 +35,7 @@ class Url(SourcePass):
 
     def judge(self, build: Build, survivors: Survivors, memory_mb: float) -> Findings:
         keys, tables = _keys_by_rank(build, survivors, _url_keys)
-        return Findings(repeats_of(keys["key"], "same URL", keys["created"]), {"keys": tables})
+        return Findings(repeats_of(build, keys, "same URL", memory_mb), {"keys": tables})
 
 
 class Paragraph(SourcePass):
@@ -44,7 +45,9 @@ class Paragraph(SourcePass):
 
     def judge(self, build: Build, survivors: Survivors, memory_mb: float) -> Findings:
         everyone = np.ones(survivors.documents.height, np.bool_)
-        shares = containment(build, survivors, everyone, everyone, _paragraphs_of, memory_mb)
+        ranks = pl.Series(everyone).arg_true()
+        with spilled(build, survivors, ranks, _paragraphs_of, memory_mb) as paragraphs:
+            shares = containment(build, paragraphs, everyone)
         reason = pl.lit("earlier documents hold its paragraphs")
         drops = shares.filter(pl.col("value") >= self.threshold)
         return Findings(drops.select("rank", reason=reason, value="value", partner="partner"))
@@ -55,7 +58,7 @@ class Prefix(SourcePass):
 
     def judge(self, build: Build, survivors: Survivors, memory_mb: float) -> Findings:
         keys, tables = _keys_by_rank(build, survivors, _opening_keys)
-        return Findings(repeats_of(keys["key"], "same opening"), {"keys": tables})
+        return Findings(repeats_of(build, keys, "same opening", memory_mb), {"keys": tables})
 
 
 class Near(SourcePass):
@@ -98,7 +101,7 @@ def _keys_by_rank(
         get_table(build.store, table["keys"])[places["row"]].with_columns(places["rank"])
         for table, places in zip(tables, members, strict=True)
     ]
-    return pl.concat(parts).sort("rank"), tables
+    return pl.concat(parts).sort("rank").drop("rank"), tables
 
 
 def _store_keys(store: Store, keys_of: KeysOf, shard: str) -> Json:
@@ -118,7 +121,7 @@ def _opening_keys(store: Store, shard: str) -> pl.DataFrame:
     return opening_keys(get_table(store, shard, ["text"])["text"]).cast(pl.String).to_frame()
 
 
-def _paragraphs_of(texts: pl.Series, _judged: Flags) -> tuple[Hashes, Offsets]:
+def _paragraphs_of(texts: pl.Series, _ranks: Ranks) -> tuple[Hashes, Offsets]:
     paragraphs = texts.str.extract_all(r"\S(?:[^\n]*\S)?")
     starts = np.concatenate([[0], paragraphs.list.len().cast(pl.Int64).cum_sum().to_numpy()])
     flat = paragraphs.explode().drop_nulls()

@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from commonpile.dedup.grams import Hashes, all_grams
+from commonpile.dedup.arrays import Hashes
+from commonpile.dedup.grams import all_grams
 from commonpile.digests import digest
 from commonpile.errors import CommonpileError, suggest
 from commonpile.rights.selectors import Kind, require_specific, selector

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import tempfile
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -99,10 +100,11 @@ class Store:
     def get_many(self, names: Iterable[str]) -> Iterator[bytes]:
         return self.backend.each(self.get, names)
 
-    def get_range(self, name: str, start: int, stop: int) -> bytes:
+    def get_range(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
+        """Of an object or a scratch file. No checksum vouches for it."""
         with _reporting_loss(name):
             data = self.backend.read(name, start, stop)
-        if len(data) != stop - start:
+        if stop is not None and len(data) != stop - start:
             raise DamagedStoreError(name, "is cut short")
         return data
 
@@ -230,6 +232,15 @@ class Store:
         """A temporary folder on the store's disk, which has room where /tmp may not."""
         with tempfile.TemporaryDirectory(dir=self.local_folder("scratch")) as folder:
             yield Path(folder)
+
+    @contextmanager
+    def shared_scratch(self) -> Iterator[str]:
+        """A temporary prefix in the store itself, which tasks on any machine can use."""
+        prefix = f"scratch/{uuid.uuid4().hex}"
+        try:
+            yield prefix
+        finally:
+            self.backend.delete_all(prefix)
 
 
 def _backend_at(root: str) -> Backend:

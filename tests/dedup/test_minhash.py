@@ -7,9 +7,8 @@ import polars as pl
 import pytest
 
 from commonpile.corpus.verdicts import Survivors
-from commonpile.dedup import minhash_bands
+from commonpile.dedup import minhash, minhash_bands
 from commonpile.dedup.minhash import minhash_duplicates
-from commonpile.dedup.minhash_jaccard import ShingleSets
 from commonpile.dedup.minhash_signatures import Banding, band_keys, shingles, signature
 from commonpile.recipe.corpus import MinHash
 from commonpile.store.tables import put_table
@@ -49,7 +48,8 @@ def judge(build, texts, per_shard=25, seed=0, absent=(), memory_mb=64, **setting
     table = pl.DataFrame(rows, {"rank": pl.UInt32, "text": pl.String}, orient="row")
     shards = [put_table(build.store, part.drop("rank")) for part in table.iter_slices(per_shard)]
     place = pl.int_range(pl.len(), dtype=pl.UInt32)
-    documents = table.select("rank", shard=place // per_shard, row=place % per_shard)
+    size = pl.col("text").str.len_bytes()
+    documents = table.select("rank", shard=place // per_shard, row=place % per_shard, bytes=size)
     survivors = Survivors(documents.drop_nulls().sort("rank").drop("rank"), shards, {})
     drops = minhash_duplicates(build, survivors, MinHash(**settings), memory_mb).drops
     return {rank: (partner, value) for rank, _, value, partner in drops.iter_rows()}
@@ -107,15 +107,15 @@ def test_nothing_to_drop(build):
 def test_a_large_cluster_costs_a_bounded_number_of_pairs_each(
     build, monkeypatch, edits, most_pairs
 ):
-    chance, compared, similarities = random.Random(0), [], ShingleSets.similarities
+    chance, compared, similarities = random.Random(0), [], minhash.similarities
     template = prose(chance, 120)
     texts = [" ".join(edited(chance, template, edits)) for _ in range(3000)]
 
-    def counting(self, pairs, memory_mb):
+    def counting(build, sets, pairs):
         compared.append(pairs.height)
-        return similarities(self, pairs, memory_mb)
+        return similarities(build, sets, pairs)
 
-    monkeypatch.setattr(ShingleSets, "similarities", counting)
+    monkeypatch.setattr(minhash, "similarities", counting)
     drops = judge(build, texts, per_shard=1000)
     assert sum(compared) < most_pairs * len(texts)
     assert (len(drops) == 2999) == (edits == 1)

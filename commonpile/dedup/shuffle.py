@@ -1,0 +1,104 @@
+"""Hands each task one hash range of many bucket files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from commonpile.dedup.buckets import BUCKETS, HEADER_BYTES, HashRange
+from commonpile.engine.build import Build
+from commonpile.store.store import DamagedStoreError, Store
+
+FEWEST_RANGES_TO_MERGE = 16
+LEAST_SLICE_BYTES = {True: 256_000, False: 16_000}
+"""In a bucket and in a folder: a smaller slice costs more to ask for than to copy."""
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    store: Store
+    files: Sequence[tuple[str, int]]
+    """Each file, and how many bucket files were merged into it: 0 for a bucket file itself."""
+    dtype: np.dtype
+    ranges: list[HashRange]
+
+    def read(self, hashes: HashRange) -> Iterator[NDArray]:
+        """Each bucket file's records in the range."""
+        slices = self.store.backend.each(partial(self._slices, hashes), self.files)
+        return chain.from_iterable(slices)
+
+    def _slices(self, hashes: HashRange, file: tuple[str, int]) -> list[NDArray]:
+        (name, members), size = file, self.dtype.itemsize
+        if members:
+            row = 8 * members * hashes.number
+            table = self.store.get_range(name, row, row + 8 * (members + 1))
+            offsets = np.frombuffer(table, np.int64)
+        else:
+            width = 4 * (BUCKETS >> hashes.bits)
+            table = self.store.get_range(
+                name, width * hashes.number, width * (hashes.number + 1) + 4
+            )
+            offsets = _offsets(table, size)[[0, -1]]
+        data = self.store.get_range(name, int(offsets[0]), int(offsets[-1]))
+        return np.split(np.frombuffer(data, self.dtype), (offsets[1:-1] - offsets[0]) // size)
+
+
+@contextmanager
+def shuffle(
+    build: Build,
+    files: Sequence[tuple[str, int]],
+    dtype: np.dtype,
+    ranges: list[HashRange],
+    memory_mb: float,
+) -> Iterator[Shuffle]:
+    """`files` are bucket files, with their numbers of records.
+
+    Reads grow as ranges times files, so files whose slices would be small are merged first.
+    """
+    store, names = build.store, [name for name, _ in files]
+    sizes = dtype.itemsize * np.array([records for _, records in files], np.int64)
+    groups = batches(sizes + HEADER_BYTES + 8 * len(ranges), memory_mb * 1e6 / 2)
+    if (
+        len(ranges) < FEWEST_RANGES_TO_MERGE
+        or 2 * len(groups) > len(files)
+        or sizes.sum() >= LEAST_SLICE_BYTES[store.backend.is_remote] * len(files) * len(ranges)
+    ):
+        yield Shuffle(store, [(name, 0) for name in names], dtype, ranges)
+        return
+    with store.shared_scratch() as folder:
+        tasks = [(f"{folder}/{group.start}", names[group]) for group in groups]
+        merge = partial(_merge, store, dtype.itemsize, len(ranges))
+        yield Shuffle(store, list(build.engine.map(merge, tasks, "merging")), dtype, ranges)
+
+
+def batches(sizes: NDArray[np.int64], limit: float) -> list[slice]:
+    """Runs of neighbours whose sizes add up to about the limit."""
+    cuts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // limit, prepend=-1))
+    return [slice(*ends) for ends in pairwise([*cuts.tolist(), len(sizes)])]
+
+
+def _merge(store: Store, size: int, ranges: int, task: tuple[str, list[str]]) -> tuple[str, int]:
+    """Writes where each slice begins, then the slices: range by range, and in it file by file."""
+    name, members = task
+    files = [memoryview(data) for data in store.backend.each(store.get_range, members)]
+    offsets = np.stack(
+        [_offsets(file[:HEADER_BYTES], size)[:: BUCKETS // ranges] for file in files]
+    )
+    for member, file, end in zip(members, files, offsets[:, -1], strict=True):
+        if len(file) != end:
+            raise DamagedStoreError(member, "is cut short")
+    table = np.cumsum(np.r_[8 * (ranges * len(files) + 1), np.diff(offsets).T.ravel()])
+    merged = bytearray(table.data)
+    for starts, stops in pairwise(offsets.T.tolist()):
+        for file, start, stop in zip(files, starts, stops, strict=True):
+            merged += file[start:stop]
+    store.backend.write(name, memoryview(merged))
+    return name, len(members)
+
+
+def _offsets(header: bytes | memoryview, size: int) -> NDArray[np.int64]:
+    return HEADER_BYTES + size * np.frombuffer(header, np.uint32).astype(np.int64)

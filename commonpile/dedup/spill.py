@@ -1,0 +1,73 @@
+"""Writes documents' hashes to the store for as long as a pass reads them by hash range."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from commonpile.corpus.verdicts import Survivors
+from commonpile.dedup.arrays import Hashes, Offsets, Ranks
+from commonpile.dedup.buckets import (
+    POSTING,
+    HashRange,
+    bucket_file,
+    hash_ranges,
+    postings_by_bucket,
+)
+from commonpile.dedup.shuffle import Shuffle, batches, shuffle
+from commonpile.engine.build import Build
+from commonpile.store.store import Store
+from commonpile.store.tables import get_table
+
+HashTexts = Callable[[pl.Series, Ranks], tuple[Hashes, Offsets]]
+"""Given texts and their ranks: all hashes, and where each text's begin."""
+Members = list[tuple[str, pl.DataFrame]]
+
+BYTES_PER_POSTING = 64
+"""While its range is in memory, with what a task builds from it."""
+BYTES_PER_TEXT_BYTE = 8
+"""While its hashes are being written."""
+TASKS_PER_WORKER = 4
+
+
+@contextmanager
+def spilled(
+    build: Build, survivors: Survivors, ranks: pl.Series, hash_texts: HashTexts, memory_mb: float
+) -> Iterator[Shuffle]:
+    members, sizes = list(survivors.by_shard(ranks)), survivors.documents["bytes"].to_numpy()
+    texts = np.array([sizes[places["rank"]].sum(dtype=np.int64) for _, places in members], np.int64)
+    # A shard is read whole however little of it is hashed, so a task takes only its share of them.
+    limit = memory_mb * 1e6 / BYTES_PER_TEXT_BYTE
+    least = limit * TASKS_PER_WORKER * build.engine.workers / max(len(members), 1)
+    groups = batches(np.maximum(texts, int(least) + 1), limit)
+    with build.store.shared_scratch() as folder:
+        tasks = [(f"{folder}/{group.start}", members[group]) for group in groups]
+        files = list(build.engine.map(partial(_spill, build.store, hash_texts), tasks, "hashing"))
+        held = BYTES_PER_POSTING * sum(postings for _, postings in files)
+        ranges = hash_ranges(held, memory_mb, build.engine.workers)
+        with shuffle(build, files, POSTING, ranges, memory_mb) as postings:
+            yield postings
+
+
+def postings_in(spill: Shuffle, hashes: HashRange) -> NDArray:
+    """Each document's come in the order of their buckets, and then as they were hashed."""
+    parts = [part.view(np.uint8) for part in spill.read(hashes)]
+    return np.concatenate([np.empty(0, np.uint8), *parts]).view(POSTING)
+
+
+def _spill(store: Store, hash_texts: HashTexts, task: tuple[str, Members]) -> tuple[str, int]:
+    name, members = task
+    hashes, counts, ranks = [], [np.zeros(1, np.int64)], []
+    for shard, places in members:
+        ranks.append(places["rank"].to_numpy(writable=True))
+        texts = get_table(store, shard, ["text"])["text"].gather(places["row"])
+        own, starts = hash_texts(texts, ranks[-1])
+        hashes.append(own)
+        counts.append(np.diff(starts))
+    starts = np.cumsum(np.concatenate(counts))
+    postings = postings_by_bucket(np.concatenate(hashes), starts, np.concatenate(ranks))
+    store.backend.write(name, bucket_file(postings["hash"], postings))
+    return name, len(postings)
