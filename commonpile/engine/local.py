@@ -30,8 +30,10 @@ class LocalEngine:
     def map(
         self, work: Callable[[T], R], tasks: Iterable[T], label: str, *, holds_gil: bool = False
     ) -> Iterator[R]:
-        pool = self._process_pool() if holds_gil and self.workers > 1 else self._threads
         total = len(tasks) if isinstance(tasks, Sized) else None
+        if self.workers == 1:  # only in a main thread can a time limit stop a regex
+            return tracked(map(work, tasks), label, total)
+        pool = self._process_pool() if holds_gil else self._threads
         # Tasks in a list are in memory already. Streamed ones may carry text, so few are taken.
         ahead = self.workers * (8 if total else 2)
         return tracked(self._in_order(pool, work, tasks, ahead), label, total)

@@ -74,7 +74,8 @@ class SourceSettings(Settings):
     private: bool = False
     max_quarantined: float = Field(0.05, ge=0, le=1)
     """The share of records that may be unreadable before the source fails."""
-    shard_mb: float = Field(4.0, gt=0, le=512)
+    shard_mb: float | None = Field(None, gt=0, le=512)
+    """By default it grows with the source."""
     published: Published = Published()
 
     @field_validator("inclusion", mode="before")

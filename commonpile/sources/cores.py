@@ -1,4 +1,4 @@
-"""Other cores of this machine, for the part of a large dump that comes before its records."""
+"""Which cores read a dump. Starting processes takes longer than reading a small one."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -6,23 +6,33 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from commonpile.engine.engine import Engine
+from commonpile.engine.local import LocalEngine, usable_cores
+from commonpile.sources.reader import Reader
+
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-WORTH_PROCESSES_BYTES = 10_000_000
+PARSED_IN_PROCESSES_BYTES = 1_000_000
+JOINED_IN_PROCESSES_BYTES = 10_000_000
+
+
+def reading_engine(
+    engine: Engine, reader: Reader, names: Iterable[str], size: int
+) -> tuple[Engine, bool]:
+    """The engine that parses these files, and whether that work holds the GIL."""
+    holds_gil = reader.needs_processes(names)
+    return LocalEngine(1) if holds_gil and size <= PARSED_IN_PROCESSES_BYTES else engine, holds_gil
 
 
 def cores_for(paths: Iterable[Path], cores: int) -> int:
-    from commonpile.engine.local import usable_cores
-
-    is_large = cores > 1 and sum(path.stat().st_size for path in paths) > WORTH_PROCESSES_BYTES
+    """Of this machine, for the part of a dump that comes before its records."""
+    is_large = cores > 1 and sum(path.stat().st_size for path in paths) > JOINED_IN_PROCESSES_BYTES
     return min(cores, usable_cores()) if is_large else 1
 
 
 @contextmanager
 def map_on(cores: int) -> Iterator[Map]:
     """`map`, in that many processes."""
-    from commonpile.engine.local import LocalEngine
-
     if cores == 1:
         yield map
         return

@@ -12,6 +12,7 @@ from commonpile.errors import CommonpileError
 from commonpile.recipe.loading import recipe_from_table
 from commonpile.recipe.recipe import Recipe
 from commonpile.rights.gate import gate_of
+from commonpile.sources.cores import reading_engine
 from commonpile.sources.dumps import warn_of
 from commonpile.sources.local_files import files_at
 from commonpile.sources.pieces import pieces_of, records_of
@@ -41,8 +42,7 @@ def extract(
     warn_of([name for name in files if name not in used], "files are not read")
     warn_of([name for name, size in used.items() if not size], "files are empty")
     pieces = pieces_of(records_of(reader, dumps, cores=engine.workers), PIECE_BYTES)
-    # Starting processes takes longer than reading a small input.
-    holds_gil = sum(used.values()) > PIECE_BYTES and reader.needs_processes(used)
+    engine, holds_gil = reading_engine(engine, reader, used, sum(used.values()))
     read = partial(read_rows, reader)
     for rows in engine.map(read, pieces, source, holds_gil=holds_gil):
         outcome = gate.apply(rows)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from commonpile.rights.takedowns import Register
+from commonpile.rights.takedowns import Register, Takedown
 from commonpile.sources.dumps import Source
 from commonpile.sources.reader import Record
 from commonpile.sources.rows import DOCUMENT_SCHEMA, read_rows
@@ -25,6 +25,7 @@ class ShardWriter:
     source: Source
     previous: Json | None
     """The content of the source's last `documents` manifest."""
+    purged: Sequence[Takedown]
 
     def write(self, records: Sequence[Record]) -> Json:
         """`listing` has a row for each record read, pointing into `shards`, old or new."""
@@ -58,9 +59,9 @@ class ShardWriter:
         return {"listing": put_table(self.store, listing), "shards": shards, "purged": purged}
 
     def _without_purged_text(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
-        register = Register(self.store)
-        if not (entries := register.purged()):
+        if not self.purged:
             return rows, False
+        register, entries = Register(self.store), self.purged
         named = rows.select("text", register.removals(entries).named(self.source.name, rows))
         for (entry,), texts in named.drop_nulls().group_by("entry"):
             register.remember(entry, texts["text"])

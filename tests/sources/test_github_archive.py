@@ -164,7 +164,7 @@ def test_a_refresh_decodes_only_new_and_changed_hours(extract, tmp_path, monkeyp
 
 
 def test_two_cores_give_the_same_records(tmp_path, monkeypatch):
-    monkeypatch.setattr("commonpile.sources.cores.WORTH_PROCESSES_BYTES", 0)
+    monkeypatch.setattr("commonpile.sources.cores.JOINED_IN_PROCESSES_BYTES", 0)
     hours = {f"2020-01-01-{n}.json.gz": hour(comment(n, "two", "Yes."), "{") for n in range(3)}
     folders = {cores: write(tmp_path / str(cores), hours) for cores in (1, 2)}
     one, two = (

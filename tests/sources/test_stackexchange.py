@@ -156,7 +156,7 @@ def test_sample(extract, samples):
 
 
 def test_two_cores_give_the_same_records(tmp_path, monkeypatch):
-    monkeypatch.setattr("commonpile.sources.cores.WORTH_PROCESSES_BYTES", 0)
+    monkeypatch.setattr("commonpile.sources.cores.JOINED_IN_PROCESSES_BYTES", 0)
     monkeypatch.setattr("commonpile.sources.formats.xml.RUN_BYTES", 200)
     tables = {**TABLES, "Posts": TABLES["Posts"].replace("Popular.", "<")}
     path = tmp_path / f"{SITE}.7z"
