@@ -1,11 +1,16 @@
 """A recipe's assets, checks, sensor and job, put together for Dagster's own tools."""
 
+from collections.abc import Mapping
+from functools import partial
+
 import dagster as dg
 
 from commonpile.assets.ancestry import model_assets
 from commonpile.assets.checks import ancestry_checks, listing_checks
+from commonpile.assets.execution import Outcomes
 from commonpile.assets.graph import steps_of
-from commonpile.assets.wiring import to_dagster
+from commonpile.assets.step import Step
+from commonpile.assets.wiring import run_step, to_dagster
 from commonpile.recipe.recipe import Recipe
 from commonpile.resources.workshop import APPROVE_TAG, Workshop
 from commonpile.sensors.pace import Pace
@@ -27,7 +32,7 @@ def definitions_of(
         run_tags={APPROVE_TAG: "true"},
     )
     return dg.Definitions(
-        assets=[to_dagster(step, recipe) for step in steps],
+        assets=[to_dagster(step, partial(_record_and_run, recipe)) for step in steps],
         asset_checks=[
             listing_checks(sources, workshop.store),
             ancestry_checks(model_assets(steps), workshop.store),
@@ -41,3 +46,11 @@ def definitions_of(
 
 def sources_of(recipe: Recipe) -> list[Source]:
     return [Source(name, each, reader_of(recipe, name)) for name, each in recipe.sources.items()]
+
+
+def _record_and_run(
+    recipe: Recipe, step: Step, workshop: Workshop, tags: Mapping[str, str]
+) -> Outcomes:
+    """`commonpile run` records the recipe for itself, even when it has nothing to build."""
+    workshop.record(recipe)
+    return run_step(step, workshop, tags)

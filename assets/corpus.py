@@ -44,6 +44,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             deps=deps,
             settings=settings,
             observe=observe,
+            overlaps=True,
         )
         deps = [stage]
     checks = [
@@ -66,6 +67,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             deps=deps,
             settings=[recipe.holdout, source.pack_by_site],
             until="corpus",
+            overlaps=True,
             checks=checks,
         )
 

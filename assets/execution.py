@@ -13,6 +13,9 @@ from commonpile.store.lineage import lineage
 from commonpile.store.manifest import DAMAGED, Json, Manifest, Result
 from commonpile.store.store import Store
 
+Outcomes = list[tuple[Manifest, Json]]
+"""Each asset's manifest, and this run's notes."""
+
 
 class Inputs(NamedTuple):
     key: str
@@ -42,8 +45,8 @@ class Inputs(NamedTuple):
         return {asset: parent.digest for asset, parent in self.parents.items()}
 
 
-def execute(step: Step, build: Build, *, force: bool = False) -> list[tuple[Manifest, Json]]:
-    """Each asset's manifest and this run's notes. A fresh step computes nothing."""
+def execute(step: Step, build: Build, *, force: bool = False) -> Outcomes:
+    """A fresh step computes nothing."""
     store = build.store
     inputs = Inputs.of(step, store)
     current = [store.manifest(asset) for asset in step.assets]

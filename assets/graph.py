@@ -101,5 +101,5 @@ def _stands(step: Step, store: Store, observed: Mapping[str, str]) -> bool:
     return (
         len(manifests) == len(step.assets)
         and all(map(inputs_of(step, store, observed).made, manifests))
-        and not any(check.failure(manifests[-1].summary) for check in step.checks if check.blocking)
+        and not step.is_blocked_by(manifests[-1].summary)
     )

@@ -26,6 +26,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             deps=[f"probe_tokens/{source}", "probe_tokenizer"],
             settings={**probes.outcome, "max_repeats": probes.max_repeats},
             trains=True,
+            overlaps=not probes.hardware.launcher,
         )
         yield Step(
             f"probe_eval/{source}",

@@ -5,12 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import dagster as dg
 
+from commonpile.assets.execution import Outcomes
+from commonpile.assets.overlap import Overlap
 from commonpile.assets.step import Step
-from commonpile.assets.wiring import to_dagster
+from commonpile.assets.wiring import Runner, run_step, to_dagster
+from commonpile.engine.ray_engine import RayEngine
 from commonpile.errors import CommonpileError
 from commonpile.resources.workshop import Workshop
 
 INTERRUPTED = "The run was interrupted. Run again to resume: finished shards are kept."
+STEPS_AT_ONCE = 4
 
 
 def materialize(steps: Sequence[Step], workshop: Workshop, tags: Mapping[str, str]) -> None:
@@ -20,9 +24,10 @@ def materialize(steps: Sequence[Step], workshop: Workshop, tags: Mapping[str, st
         if os.environ.get("DAGSTER_HOME")
         else dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})
     )
+    run = _runner(steps)
     with instance:
         result = dg.materialize(
-            [to_dagster(step) for step in steps],
+            [to_dagster(step, run) for step in steps],
             instance=instance,
             resources={"workshop": workshop},
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
@@ -31,6 +36,23 @@ def materialize(steps: Sequence[Step], workshop: Workshop, tags: Mapping[str, st
         )
     if not result.success:
         raise CommonpileError("\n".join(dict.fromkeys(_failures(result))) or INTERRUPTED)
+
+
+def _runner(steps: Sequence[Step]) -> Runner:
+    overlap: Overlap | None = None
+
+    def run(step: Step, workshop: Workshop, tags: Mapping[str, str]) -> Outcomes:
+        nonlocal overlap
+        engine = workshop.build(tags).engine
+        if not isinstance(engine, RayEngine):
+            return run_step(step, workshop, tags)
+        if overlap is None:
+            width = 1 if engine.is_limited else STEPS_AT_ONCE
+            each = Overlap(steps, lambda step: run_step(step, workshop, tags), width)
+            overlap = workshop.hold(each.stopping())
+        return overlap.outcomes(step)
+
+    return run
 
 
 def _failures(result: dg.ExecuteInProcessResult) -> Iterator[str]:

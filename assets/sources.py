@@ -36,6 +36,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             version=VERSION,
             fused={f"{name}/{stage}": text for stage, text in chain.descriptions().items()},
             describe=with_excerpts,
+            overlaps=True,
         )
 
 
@@ -51,6 +52,7 @@ def _edges_step(name: str, chain: Chain) -> Step:
         deps=[f"{name}/documents"],
         settings=edges,
         version=edges.version,
+        overlaps=True,
     )
 
 
@@ -62,6 +64,7 @@ def reading_steps(source: Source, group: str) -> Iterator[Step]:
         partial(list_dumps, source=source),
         settings=reading_settings(source),
         observe=source.observe,
+        overlaps=True,
     )
     yield Step(
         f"{source.name}/documents",
@@ -70,4 +73,5 @@ def reading_steps(source: Source, group: str) -> Iterator[Step]:
         partial(read_documents, source=source),
         deps=[f"{source.name}/dumps"],
         settings={**reading_settings(source), "max_quarantined": source.settings.max_quarantined},
+        overlaps=True,
     )

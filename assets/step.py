@@ -46,7 +46,12 @@ class Step:
     """`run --until` this phase builds the step, with its ancestors."""
     trains: bool = False
     """Tagged cost=gpu."""
+    overlaps: bool = False
+    """Its heavy work goes through the engine, so on a cluster it can run beside other steps."""
     checks: Sequence[Check] = ()
+
+    def is_blocked_by(self, summary: Json) -> bool:
+        return any(check.failure(summary) for check in self.checks if check.blocking)
 
     @property
     def assets(self) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             partial(_tokens, source),
             deps=[f"corpus/{source}", "tokenizer"],
             until="tokens",
+            overlaps=True,
         )
     if not recipe.mixture.needs_probes:
         return
@@ -32,6 +33,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             partial(_probe_tokens, source, recipe.probes.sample_bytes),
             deps=[f"corpus/{source}", "probe_tokenizer"],
             settings={"sample_bytes": recipe.probes.sample_bytes},
+            overlaps=True,
         )
 
 
@@ -51,7 +53,14 @@ def _probe_tokenizer(recipe: Recipe) -> Step:
 def _pretrained_step(asset: str, group: str, settings: TokenizerSettings, key: str) -> Step:
     name = getattr(settings, key)
     compute = partial(_import, name, f"tokenizer.{key}")
-    return Step(asset, group, "A pretrained tokenizer.", compute, settings={"pretrained": name})
+    return Step(
+        asset,
+        group,
+        "A pretrained tokenizer.",
+        compute,
+        settings={"pretrained": name},
+        overlaps=True,
+    )
 
 
 def _trained_step(asset: str, group: str, recipe: Recipe, *, by_mixture: bool) -> Step:

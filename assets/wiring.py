@@ -3,32 +3,31 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import dagster as dg
 
-from commonpile.assets.execution import execute
+from commonpile.assets.execution import Outcomes, execute
 from commonpile.assets.metadata import metadata_of
 from commonpile.assets.step import Step
 from commonpile.digests import digest
-from commonpile.engine.build import Build
 from commonpile.engine.progress import announce
 from commonpile.errors import CommonpileError
 from commonpile.files.locations import as_json
-from commonpile.recipe.recipe import Recipe
 from commonpile.resources.workshop import Workshop
-from commonpile.store.manifest import Json, Manifest
 
 SETTLED_TAG = "commonpile/settled"
 """JSON: for each dumps asset of a sensor's run, the digest of the files that it found complete."""
+
+Runner = Callable[[Step, Workshop, Mapping[str, str]], Outcomes]
+"""Builds a step, given the run's tags."""
 
 
 def asset_key(asset: str) -> dg.AssetKey:
     return dg.AssetKey(asset.split("/"))
 
 
-def to_dagster(step: Step, recipe: Recipe | None = None) -> dg.AssetsDefinition:
-    """With `recipe`, the step records it in the store, as `commonpile run` does for itself."""
+def to_dagster(step: Step, run: Runner) -> dg.AssetsDefinition:
 
     @dg.multi_asset(
         name=re.sub(r"\W", "_", step.asset.replace("/", "__").replace("-", "___")),
@@ -48,12 +47,8 @@ def to_dagster(step: Step, recipe: Recipe | None = None) -> dg.AssetsDefinition:
     def materialize(
         context: dg.AssetExecutionContext, workshop: Workshop
     ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
-        build = workshop.build(context.run.tags)
         try:
-            if recipe:
-                workshop.record(recipe)
-            announce(step.asset)
-            outcomes = _outcomes(step, build, json.loads(context.run.tags.get(SETTLED_TAG, "{}")))
+            outcomes = run(step, workshop, context.run.tags)
         except (CommonpileError, OSError) as error:
             from commonpile.files.failures import TransientError  # slow to import
 
@@ -68,7 +63,7 @@ def to_dagster(step: Step, recipe: Recipe | None = None) -> dg.AssetsDefinition:
                 yield dg.MaterializeResult(
                     asset_key=asset_key(manifest.asset),
                     data_version=dg.DataVersion(manifest.version),
-                    metadata=metadata_of(step, build.store, manifest, notes) if is_kept else {},
+                    metadata=metadata_of(step, workshop.opened, manifest, notes) if is_kept else {},
                 )
         for check in step.checks:
             failure = check.failure(outcomes[-1][0].summary)
@@ -84,7 +79,9 @@ def to_dagster(step: Step, recipe: Recipe | None = None) -> dg.AssetsDefinition:
     return materialize
 
 
-def _outcomes(step: Step, build: Build, settled: Json) -> list[tuple[Manifest, Json]]:
+def run_step(step: Step, workshop: Workshop, tags: Mapping[str, str]) -> Outcomes:
+    announce(step.asset)
+    build, settled = workshop.build(tags), json.loads(tags.get(SETTLED_TAG, "{}"))
     if (
         step.asset in settled
         and step.observe

@@ -1,7 +1,8 @@
 """The one resource that every asset uses: the store, and the engine that works on it."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
+from typing import TypeVar
 
 import dagster as dg
 from pydantic import PrivateAttr
@@ -16,6 +17,8 @@ from commonpile.store.store import Store
 
 APPROVE_TAG = "commonpile/approve"
 RETRAIN_TOKENIZER_TAG = "commonpile/retrain-tokenizer"
+
+T = TypeVar("T")
 
 
 class Workshop(dg.ConfigurableResource):
@@ -35,6 +38,14 @@ class Workshop(dg.ConfigurableResource):
 
     def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
         self._held.close()
+
+    @property
+    def opened(self) -> Store:
+        return self._store
+
+    def hold(self, context: AbstractContextManager[T]) -> T:
+        """Enters it until the run ends. It is left before the engine closes."""
+        return self._held.enter_context(context)
 
     def record(self, recipe: Recipe) -> None:
         if not self._recorded:

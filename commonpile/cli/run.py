@@ -51,12 +51,11 @@ def run(
     if stale := stale_steps(steps, opened, forced):
         require_room_for_run(opened, settings, [step.asset for step in stale])
         from commonpile.assets.running import materialize
-        from commonpile.assets.side_by_side import with_probes_side_by_side
         from commonpile.resources.workshop import APPROVE_TAG, RETRAIN_TOKENIZER_TAG, workshop_for
 
         flags = {APPROVE_TAG: approve, RETRAIN_TOKENIZER_TAG: retrain_tokenizer}
         tags = {tag: "true" for tag, is_set in flags.items() if is_set}
-        materialize(with_probes_side_by_side(settings, stale), workshop_for(store, workers), tags)
+        materialize(stale, workshop_for(store, workers), tags)
     else:
         print("Nothing to do: everything is up to date.", file=sys.stderr)
     print_status(opened)

@@ -1,7 +1,9 @@
 """Runs shard work as Ray tasks."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +16,25 @@ from commonpile.errors import CommonpileError
 RETRIES = 5
 """Of a task whose worker or node died. One that raised an error is not tried again."""
 
+_interrupted = threading.Event()
+
+
+@contextmanager
+def interrupting() -> Iterator[None]:
+    """Ctrl-C reaches only the main thread. Meanwhile, it also ends the others' waits on Ray."""
+    _interrupted.set()
+    try:
+        yield
+    finally:
+        _interrupted.clear()
+
+
+def first_ended(ray: Any, references: list[Any]) -> Any:
+    while not _interrupted.is_set():
+        if ended := ray.wait(references, timeout=1)[0]:
+            return ended[0]
+    raise KeyboardInterrupt
+
 
 class RayEngine:
     """Ray keeps a run's worker processes, so each loads a model once. It connects on first use."""
@@ -24,7 +45,12 @@ class RayEngine:
 
     @property
     def workers(self) -> int:
-        return self._limit or max(1, int(self._ray.cluster_resources().get("CPU", 0)))
+        return self._limit or max(1, int(self.ray.cluster_resources().get("CPU", 0)))
+
+    @property
+    def is_limited(self) -> bool:
+        """The cluster has more cores than may be used."""
+        return bool(self.workers < self.ray.cluster_resources().get("CPU", 0))
 
     def map(
         self, work: Callable[[T], R], tasks: Iterable[T], label: str, *, holds_gil: bool = False
@@ -34,10 +60,11 @@ class RayEngine:
 
     def close(self) -> None:
         if self._connected_here:
-            self._ray.shutdown()
+            self.ray.shutdown()
 
     @cached_property
-    def _ray(self) -> Any:
+    def ray(self) -> Any:
+        """The module, connected."""
         if "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
             connect(self._limit)
             self._connected_here = True
@@ -45,22 +72,22 @@ class RayEngine:
 
     @cached_property
     def _task(self) -> Any:
-        return self._ray.remote(num_cpus=1, max_retries=RETRIES)(_call)
+        return self.ray.remote(num_cpus=1, max_retries=RETRIES)(_call)
 
     def _results(
         self, work: Callable[[T], R], tasks: Iterable[T], label: str, total: int | None
     ) -> Iterator[R]:
         if total == 0:
             return
-        ray = self._ray
+        ray = self.ray
         shared = ray.put(work)  # sent once to each node, whose workers map its arrays read-only
 
         def submit(task: T) -> Any:
             return _Pending(ray, self._task.remote(shared, task), label)
 
-        # On a larger cluster than the limit, only the number of tasks in flight can enforce it.
-        limited = self.workers < ray.cluster_resources().get("CPU", 0)
-        yield from in_order(submit, tasks, self.workers * (1 if limited else 8 if total else 2))
+        # Only the number of tasks in flight can enforce a limit.
+        ahead = 1 if self.is_limited else 8 if total else 2
+        yield from in_order(submit, tasks, self.workers * ahead)
 
 
 def _call(work: Callable[[T], R], task: T) -> R:
@@ -75,7 +102,7 @@ class _Pending:
 
     def result(self) -> Any:
         try:
-            return self._ray.get(self._reference)
+            return self._ray.get(first_ended(self._ray, [self._reference]))
         except self._ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, CommonpileError):
                 raise error.cause from None

@@ -21,7 +21,8 @@ def reading_engine(
 ) -> tuple[Engine, bool]:
     """The engine that parses these files, and whether that work holds the GIL."""
     holds_gil = reader.needs_processes(names)
-    return LocalEngine(1) if holds_gil and size <= PARSED_IN_PROCESSES_BYTES else engine, holds_gil
+    is_small = holds_gil and size <= PARSED_IN_PROCESSES_BYTES
+    return LocalEngine(1) if is_small and isinstance(engine, LocalEngine) else engine, holds_gil
 
 
 def cores_for(paths: Iterable[Path], cores: int) -> int:

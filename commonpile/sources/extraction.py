@@ -1,6 +1,7 @@
 """Runs one reader and the licence gate on files, without a store."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -28,7 +29,8 @@ def extract(
     """Batches of rows, with `admitted` and `reason`. A reader's name stands for a source."""
     if source not in recipe.sources:
         reader_class(source)
-        alone = recipe_from_table({"sources": {source: {"reader": source}}}, Path.cwd())
+        named, source = source, re.sub(r"[^A-Za-z0-9_-]", "_", source)
+        alone = recipe_from_table({"sources": {source: {"reader": named}}}, Path.cwd())
         recipe = recipe.model_copy(update={"sources": alone.sources})
     gate = gate_of(recipe, source)
     local = recipe.sources[source].model_copy(update={"origin": None})

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 def cluster_for(engine: Engine | None, run: RunSettings) -> Any:
     """Ray, connected, if it is the engine and the recipe names no launcher of its own."""
-    return engine._ray if isinstance(engine, RayEngine) and not run.hardware.launcher else None
+    return engine.ray if isinstance(engine, RayEngine) and not run.hardware.launcher else None
 
 
 def train_on_cluster(

@@ -2,20 +2,16 @@
 
 import os
 import socket
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from commonpile.engine.ray_engine import first_ended
 from commonpile.errors import CommonpileError
 from commonpile.recipe.training import ProbeSettings, RunSettings
 
 R = TypeVar("R")
-
-_interrupted = threading.Event()
-"""Ctrl-C reaches only the main thread, and each run that waits in another must end too."""
 
 
 class Shape(NamedTuple):
@@ -69,12 +65,10 @@ class Reservation:
 
     def results(self, calls: list[Any]) -> list[Any]:
         """Raises the first failure at once: the other ranks would wait for hours."""
-        pending = calls
+        pending = list(calls)
         try:
             while pending:
-                if _interrupted.is_set():
-                    raise KeyboardInterrupt
-                ended, pending = self.ray.wait(pending, timeout=1)
+                pending.remove(ended := first_ended(self.ray, pending))
                 self.ray.get(ended)
             return self.ray.get(calls)
         except self.ray.exceptions.RayError as error:
@@ -120,20 +114,6 @@ def reserved(ray: Any, name: str, identity: str, run: RunSettings) -> Iterator[R
         for actor in reservation.ranks:
             ray.kill(actor)
         ray.util.remove_placement_group(group)
-
-
-def side_by_side(calls: Sequence[Callable[[], R]]) -> list[Future[R]]:
-    """Returns once all have ended. Each waits in Ray's queue until its devices are free."""
-    with ThreadPoolExecutor(len(calls) or 1) as threads:
-        try:
-            futures = [threads.submit(call) for call in calls]
-            wait(futures)
-        except BaseException:
-            _interrupted.set()
-            threads.shutdown()
-            _interrupted.clear()
-            raise
-    return futures
 
 
 def _introduce(reservation: Reservation) -> None:
