@@ -18,11 +18,11 @@ from commonpile.decontamination.grams import GRAM
 from commonpile.decontamination.index import Index
 from commonpile.decontamination.items import items_of
 from commonpile.decontamination.scanning import matches_in
-from commonpile.decontamination.spelling import STOP_WORDS
 from commonpile.decontamination.tally import Tally
 from commonpile.evaluation import data
 from commonpile.evaluation.catalog import BENCHMARKS
 from commonpile.recipe.evaluation import BenchmarkSettings, DecontaminationSettings
+from commonpile.text.spelling import STOP_WORDS
 
 BATCH_BYTES = 4_000_000
 

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from commonpile.decontamination.forms import KEY_LENGTHS, WHOLE_WORDS, forms_of
 from commonpile.decontamination.grams import GRAM, grams_of
 from commonpile.decontamination.items import Item
-from commonpile.decontamination.scanning import Forms, Lookup, lookup_of
-from commonpile.decontamination.streams import powers
+from commonpile.decontamination.scanning import Forms
 from commonpile.errors import CommonpileError
 from commonpile.store.store import Store
+from commonpile.text.lookup import Lookup, lookup_of
+from commonpile.text.streams import powers
 
 
 class Index(NamedTuple):

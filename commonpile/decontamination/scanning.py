@@ -7,22 +7,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from commonpile.decontamination.grams import GRAM, GRAM_POWER
-from commonpile.decontamination.streams import BASE, Rules, Stream, room_for, rules, split
 from commonpile.text.hashing import U64
-from commonpile.text.machine import lean_helper, lean_kernel
+from commonpile.text.lookup import Lookup, next_match
+from commonpile.text.machine import lean_kernel
+from commonpile.text.streams import BASE, Rules, Stream, room_for, rules, split
 from commonpile.text.utf8 import Utf8, kernel
 
 SLACK_WORDS = 100
 """How many other words may lie among an item's parts."""
 MATCH_SCHEMA = pl.Schema(dict.fromkeys(("row", "gram", "item", "start", "stop", "of"), pl.Int64()))
 """A text's first match of a gram, with its count `of` distinct grams; or of a whole item."""
-
-
-class Lookup(NamedTuple):
-    values: NDArray[np.uint64]
-    """Sorted."""
-    bits: NDArray[np.uint64]
-    """A Bloom filter with three bits in one word, which spares nearly every search."""
 
 
 class Forms(NamedTuple):
@@ -34,45 +28,6 @@ class Forms(NamedTuple):
     hashes: NDArray[np.uint64]
     lengths: NDArray[np.int64]
     powers: NDArray[np.uint64]
-
-
-@lean_helper
-def _place(value: np.uint64, words: int) -> tuple[np.uint64, np.uint64]:
-    one, low = U64(1), U64(63)
-    mask = one << (value >> U64(58)) | one << (value >> U64(52) & low)
-    return value >> U64(16) & U64(words - 1), mask | one << (value >> U64(46) & low)
-
-
-@kernel
-def _bits(values: NDArray[np.uint64], words: int) -> NDArray[np.uint64]:
-    bits = np.zeros(words, np.uint64)
-    for value in values:
-        word, mask = _place(value, words)
-        bits[word] |= mask
-    return bits
-
-
-def lookup_of(values: NDArray[np.uint64]) -> Lookup:
-    return Lookup(values, _bits(values, 1 << max(10, (len(values) // 3).bit_length())))
-
-
-@lean_kernel
-def next_match(
-    sums: NDArray[np.uint64], at: int, count: int, length: int, power: np.uint64, among: Lookup
-) -> tuple[int, int]:
-    """Where from `at` on `length` words are first among the values, and which; or -1."""
-    values, bits = among
-    for start in range(at, count - length + 1):
-        value = sums[U64(start + length)] - sums[U64(start)] * power
-        word, mask = _place(value, len(bits))
-        if bits[word] & mask == mask:
-            low, high = 0, len(values)
-            while low < high:
-                middle = (low + high) >> 1
-                low, high = (middle + 1, high) if values[middle] < value else (low, middle)
-            if low < len(values) and values[low] == value:
-                return start, low
-    return -1, -1
 
 
 @lean_kernel

@@ -2,13 +2,12 @@
 
 from typing import Annotated, Self
 
-import numpy as np
 import polars as pl
 from pydantic import AfterValidator, Field, model_validator
 
 from commonpile.filters.filter import Filter, Outcome
+from commonpile.filters.lines import Lines
 from commonpile.filters.verdicts import rewritten
-from commonpile.text.utf8 import Utf8
 from commonpile.text.words import count_words
 
 PAGE_NUMBER = r"(?:(?i:page|p\.) ?)?[\[(–—-]? ?\d{1,4} ?[\])–—-]?(?: of \d{1,4})?"
@@ -57,16 +56,13 @@ class Boilerplate(Filter):
         return rewritten(batch["text"], texts)
 
     def _without_lines(self, texts: pl.Series) -> pl.Series:
-        by_text = texts.str.split("\n", inclusive=True)
-        lines = by_text.explode(empty_as_null=False)
-        stripped = lines.str.strip_chars()
+        split = Lines.of(texts)
+        stripped = split.lines.str.strip_chars()
         unwanted = stripped.is_in([line.strip() for line in self.lines])
         if patterns := [*self.patterns, *[PAGE_NUMBER] * self.page_numbers]:
             either = "|".join(f"(?:{pattern})" for pattern in patterns)
             unwanted |= stripped.str.contains(f"^(?:{either})$")
         if self.min_line_words:
-            words = count_words(lines, enough=self.min_line_words)
+            words = count_words(split.lines, enough=self.min_line_words)
             unwanted |= words.is_between(1, self.min_line_words - 1)
-        data, offsets = Utf8.of(lines.set(unwanted, ""))
-        firsts = np.concatenate([[0], by_text.list.len().to_numpy().cumsum(dtype=np.int64)])
-        return Utf8(data, offsets[firsts]).to_series()
+        return split.texts_without(unwanted)

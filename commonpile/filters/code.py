@@ -7,7 +7,7 @@ from pydantic import Field
 
 from commonpile.filters.characters import DIGIT, LETTER, SPACE, UNDERSCORE, character_classes
 from commonpile.filters.filter import Filter, Outcome
-from commonpile.filters.metadata import metadata_field
+from commonpile.filters.metadata import metadata_field, spelled_alike
 from commonpile.filters.verdicts import at_least, at_most, first_broken
 from commonpile.text.utf8 import Utf8, decode, kernel
 
@@ -15,7 +15,6 @@ LANGUAGES = (
     *("C", "C#", "C++", "Go", "Java", "JavaScript", "Markdown", "PHP"),
     *("Python", "Ruby", "Rust", "Shell", "SQL", "Swift", "TypeScript"),
 )
-_OTHER_SPELLINGS = {"cpp": "c++", "csharp": "c#", "c-sharp": "c#"}
 _MEASURES = ["longest_line", "mean_line", "alphanumeric", "letters_per_token"]
 
 
@@ -38,15 +37,11 @@ class Code(Filter):
             at_least("letters_per_token", self.min_letters_per_token, "too few letters per token"),
         ]
         if self.languages:
-            stated = _spelled_alike(metadata_field(batch["metadata"], "language"))
-            chosen = _spelled_alike(pl.Series(self.languages)).to_list()
+            stated = spelled_alike(metadata_field(batch["metadata"], "language"))
+            chosen = spelled_alike(pl.Series(self.languages)).to_list()
             measures = measures.with_columns(chosen=stated.is_in(chosen).cast(pl.Int8))
             rules.insert(0, at_least("chosen", 1, "language not chosen"))
         return first_broken(measures, rules, otherwise="letters_per_token")
-
-
-def _spelled_alike(languages: pl.Series) -> pl.Series:
-    return languages.str.to_lowercase().replace(_OTHER_SPELLINGS)
 
 
 @kernel

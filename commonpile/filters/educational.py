@@ -8,13 +8,11 @@ from pydantic import Field
 
 from commonpile.errors import CommonpileError
 from commonpile.filters.filter import Filter, Outcome, reason_where
-from commonpile.filters.metadata import metadata_field
+from commonpile.filters.metadata import metadata_field, spelled_alike
 from commonpile.recipe.settings import Location
 
 T = TypeVar("T")
 
-_ALIASES = {"cpp": "c++", "csharp": "c#", "c-sharp": "c#"}
-"""Stack-Edu's folders, The Stack v2's folders and their `language` column spell these apart."""
 _TOP_SCORE = 5
 
 
@@ -33,7 +31,7 @@ class Educational(Filter):
 
     def apply(self, batch: pl.DataFrame) -> Outcome:
         named = metadata_field(batch["metadata"], "language")
-        languages = named.fill_null("").str.to_lowercase().replace(_ALIASES)
+        languages = spelled_alike(named.fill_null(""))
         scores = metadata_field(batch["metadata"], "score").cast(pl.Float64, strict=False)
         scores = scores.fill_nan(None).alias("score")
         for language, model in _by_language(self.classifiers).items():
@@ -66,4 +64,6 @@ class Educational(Filter):
 
 
 def _by_language(table: Mapping[str, T]) -> dict[str, T]:
-    return {_ALIASES.get(name.lower(), name.lower()): value for name, value in table.items()}
+    return dict(
+        zip(spelled_alike(pl.Series(list(table), dtype=pl.String)), table.values(), strict=True)
+    )

@@ -1,6 +1,7 @@
 """The quality and repetition rules of Gopher (Rae et al., 2021), made for English web pages."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -25,10 +26,14 @@ MAX_REPEATED = {
 _MEASURES = ["words", "word_chars", "with_letters", "bullets", "ellipses", *MAX_REPEATED]
 _COLUMNS = len(_MEASURES)
 _BULLETS = tuple(map(ord, "*-•‣◦▪●"))
+_INVISIBLE = "\u200b|\ufeff"
+"""Some editors fill their blank lines with these."""
 _STOP_WORD = r"(?i-u:\b(?:the|be|to|of|and|that|have|with)\b)"
 
 
 class Gopher(Filter):
+    version: ClassVar[int] = 2
+
     quality: bool = True
     repetition: bool = True
     min_words: int = Field(50, ge=0)
@@ -55,6 +60,8 @@ class Gopher(Filter):
 
 def measure(texts: pl.Series, repetition: bool = True) -> pl.DataFrame:
     """One column for each rule."""
+    if texts.str.contains(_INVISIBLE).any():
+        texts = texts.str.replace_all(_INVISIBLE, "")
     table = _measure(*Utf8.of(texts), character_classes(), repetition)
     symbols = texts.str.count_matches("#"), texts.str.count_matches(r"…|\.\.\.")
     return pl.DataFrame(table, _MEASURES, orient="row").with_columns(

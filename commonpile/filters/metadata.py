@@ -25,6 +25,11 @@ def metadata_field(metadata: pl.Series, key: str) -> pl.Series:
     return values
 
 
+def spelled_alike(languages: pl.Series) -> pl.Series:
+    """Stack-Edu's folders, The Stack v2's folders and their `language` column spell some apart."""
+    return languages.str.to_lowercase().replace({"cpp": "c++", "csharp": "c#", "c-sharp": "c#"})
+
+
 class Metadata(Filter):
     key: str = Field(pattern=r"^[^'\\]+$")
     exclude: Values | None = None

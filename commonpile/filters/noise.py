@@ -9,6 +9,7 @@ from pydantic import Field
 
 from commonpile.filters.characters import SYMBOL, character_classes
 from commonpile.filters.filter import Filter, Outcome
+from commonpile.filters.lines import Lines
 from commonpile.filters.verdicts import at_least, at_most, first_broken
 from commonpile.text.hashing import hash64
 from commonpile.text.utf8 import Utf8, decode, kernel
@@ -47,17 +48,14 @@ class Noise(Filter):
         return Outcome(outcome.value, outcome.reason, {"text": texts})
 
     def _without_noisy_lines(self, texts: pl.Series) -> pl.Series:
-        by_text = texts.str.split("\n", inclusive=True)
-        lines = by_text.explode(empty_as_null=False)
-        counts = by_text.list.len().to_numpy()
-        stripped = lines.str.strip_chars()
+        split = Lines.of(texts)
+        stripped = split.lines.str.strip_chars()
         chars = stripped.str.len_chars()
         long = stripped.set(chars <= LONG_LINE_CHARS, "")
-        repeats = pl.Series(_earlier_copies(hash64(stripped).to_numpy(), counts))
+        repeats = pl.Series(_earlier_copies(hash64(stripped).to_numpy(), split.counts))
         noisy = (chars == 1) | (_symbol_share(long) > self.max_symbols)
         noisy |= (chars > 0) & (repeats >= self.max_line_repeats)
-        data, offsets = Utf8.of(lines.set(noisy, ""))
-        return Utf8(data, offsets[np.append(0, counts.cumsum(dtype=np.int64))]).to_series()
+        return split.texts_without(noisy)
 
 
 def _cleaned(texts: pl.Series) -> pl.Series:
@@ -84,11 +82,9 @@ def _symbol_shares(
         at, symbols, characters = offsets[row], 0, 0
         while at < offsets[row + 1]:
             point, size = decode(data, at)
-            at, symbols, characters = (
-                at + size,
-                symbols + (classes[point] == SYMBOL),
-                characters + 1,
-            )
+            at += size
+            symbols += classes[point] == SYMBOL
+            characters += 1
         shares[row] = symbols / max(characters, 1)
     return shares
 

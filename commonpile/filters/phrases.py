@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from commonpile.decontamination.scanning import Lookup, lookup_of, next_match
-from commonpile.decontamination.spelling import STOP_WORDS
-from commonpile.decontamination.streams import BASE, Rules, hashed, powers, room_for, rules, split
+from commonpile.text.lookup import Lookup, lookup_of, next_match
+from commonpile.text.spelling import STOP_WORDS
+from commonpile.text.streams import BASE, Rules, hashed, powers, room_for, rules, split
 from commonpile.text.utf8 import Utf8, kernel
 
 SHORT_WORD_LETTERS = 3

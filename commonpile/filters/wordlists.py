@@ -46,8 +46,8 @@ class Wordlists(Filter):
         return self
 
     def apply(self, batch: pl.DataFrame) -> Outcome:
-        from commonpile.decontamination.spelling import STOP_WORDS
         from commonpile.filters.phrases import SHORT_WORD_LETTERS, Phrases, count_phrases
+        from commonpile.text.spelling import STOP_WORDS
 
         counts = count_phrases(
             batch["text"].str.head(HEAD_CHARS),

@@ -8,12 +8,14 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from commonpile.text.kernel_cache import cached_njit
+
 LANES = 16
 I64: Any = np.int64
 """Makes what is an `int` in compiled code."""
 
 _LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-lean_kernel: Any = njit(cache=True, nogil=True, **_LEAN)
+lean_kernel: Any = cached_njit(**_LEAN)
 """A kernel that allocates nothing, and so need not count references to the arrays it passes on."""
 _INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 lean_helper: Any = njit(**_LEAN, **_INLINED)

@@ -5,15 +5,13 @@ from urllib.parse import unquote
 import polars as pl
 
 _TRACKING = r"(?i)^(utm_\w+|fbclid|gclid|dclid|msclkid|yclid|igshid|mc_[ce]id|_ga|ref_src)(=|$)"
-_PARTS = (
-    r"^(?:(?i:[a-z][a-z0-9+.-]*:)?//)?(?:[^/?#@]*@)?"
-    r"(?<host>[^/?#]*)(?<path>[^?#]*)\??(?<query>[^#]*)"
-)
+_HOST = r"^(?:(?i:[a-z][a-z0-9+.-]*:)?//)?(?:[^/?#@]*@)?(?<host>[^/?#]*)"
+_PARTS = _HOST + r"(?<path>[^?#]*)\??(?<query>[^#]*)"
 
 
 def host_of(url: pl.Expr) -> pl.Expr:
     """In lower case, without `www.` or a port."""
-    host = url.str.strip_chars().str.extract(_PARTS, 1).str.to_lowercase()
+    host = url.str.strip_chars().str.extract(_HOST, 1).str.to_lowercase()
     return host.str.replace(r"\.?(:\d*)?$", "").str.strip_prefix("www.")
 
 

@@ -8,9 +8,10 @@ import pyarrow as pa
 from numba import njit
 from numpy.typing import NDArray
 
+from commonpile.text.kernel_cache import cached_njit
 from commonpile.text.machine import I64
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+kernel = cached_njit(error_model="numpy")
 """Compiled once per install, and free to run in parallel threads."""
 inlined = njit(inline="always", error_model="numpy")
 

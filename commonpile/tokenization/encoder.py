@@ -57,10 +57,6 @@ class Encoder:
         self._tables = prepared_tables(checksum_in(tokenizer.definition), self._definition)
         self._thread = threading.local()
 
-    @property
-    def is_compiled(self) -> bool:
-        return self._tables is not None
-
     def encode(self, texts: pl.Series) -> Tokens:
         """Nulls have no tokens."""
         return self._by_kernel(texts) or Tokens(*self._library.encode(texts))

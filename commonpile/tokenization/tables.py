@@ -3,14 +3,10 @@
 import json
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from commonpile.digests import digest
-from commonpile.files.atomic import replacing
-from commonpile.files.cache import cache_folder
+from commonpile.files.prepared import Arrays, prepared
 from commonpile.store.manifest import Json
 from commonpile.tokenization.cuts import Cuts
 from commonpile.tokenization.definition import byte_symbols, has_llama3_pattern, suits_the_kernel
@@ -19,7 +15,6 @@ from commonpile.tokenization.merges import NO_MERGE, Merges, pair_table
 from commonpile.tokenization.patterns import character_classes
 
 LAYOUT_VERSION = 2
-Arrays = dict[str, NDArray[Any]]
 
 
 def prepared_tables(checksum: str, definition: Callable[[], bytes]) -> Tables | None:
@@ -34,12 +29,8 @@ def prepared_tables(checksum: str, definition: Callable[[], bytes]) -> Tables | 
 
 
 def _remembered(key: str, compute: Callable[[], Arrays]) -> Arrays:
-    path = cache_folder("tokenizers") / f"{digest(key, LAYOUT_VERSION, version('tokenizers'))}.npz"
-    if not path.exists():
-        with replacing(path) as partial, partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, **compute())
-    with np.load(path) as arrays:
-        return dict(arrays)
+    arrays = prepared(["tokenizer", key, LAYOUT_VERSION, version("tokenizers")], compute)
+    return {name: array.copy() for name, array in arrays.items()}  # the kernel's are writable
 
 
 def _arrays(definition: Json) -> Arrays:

@@ -7,12 +7,12 @@ from commonpile.decontamination.grams import grams_of
 from commonpile.decontamination.index import Index
 from commonpile.decontamination.items import Item, items_of
 from commonpile.decontamination.scanning import matches_in
-from commonpile.decontamination.spelling import STOP_WORDS, terms_of
-from commonpile.decontamination.streams import hashed
 from commonpile.errors import CommonpileError
 from commonpile.evaluation import data
 from commonpile.evaluation.catalog import BENCHMARKS
 from commonpile.recipe.evaluation import BenchmarkSettings
+from commonpile.text.spelling import STOP_WORDS, terms_of
+from commonpile.text.streams import hashed
 from tests.pipeline import prose
 
 PIECES = [*"aZ9x'’ \n_-éİß½ﬁＡ²Ж中\u0301\u00ad😀𠀀", "The", "won't", "q" * 70, "w" * 300]

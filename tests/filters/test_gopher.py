@@ -28,9 +28,14 @@ CASES = {
 
 
 def test_each_rule_has_its_reason():
-    assert Gopher.version == 1
+    assert Gopher.version == 2
     assert reasons(Gopher(), *CASES.values()) == list(CASES)
     assert reasons(Gopher(max_words=79), CASES[None]) == ["too many words"]
+
+
+@pytest.mark.parametrize("gap", ["\n\n", "\r\n\r\n", "\n \n", "\n\u200b\n", "\n\n\ufeff\n\n"])
+def test_blank_lines_are_no_repetition(gap):
+    assert reasons(Gopher(), prose("the word{n} and other{n}", gap=gap)) == [None]
 
 
 def test_each_half_can_be_turned_off():

@@ -23,7 +23,7 @@ REDACTED = {
         "请联系⟦one@example.cn⟧获取",
         "⟦rené@bücher.example⟧",
         "⟦ONE@EXAMPLE.COM⟧--or not",
-        "⟦one@studio.photography⟧",
+        "⟦one@studio.photography⟧ and <⟦a@b.photography⟧>",
         "⟦{one, two}@cs.example.edu⟧",
         r"\texttt{⟦first\_last@example.edu⟧}",
         r'"⟦one\@example.com⟧"',

@@ -84,7 +84,7 @@ def gpt2(tmp_path_factory):
 @pytest.fixture(scope="module", params=["gpt2", "trained"])
 def pair(request):
     pair = request.getfixturevalue(request.param)
-    assert pair.encoder.is_compiled
+    assert pair.encoder._tables
     return pair
 
 
@@ -153,7 +153,7 @@ def test_a_vocabulary_over_65536(tmp_path):
     large = Pair.of(tmp_path, bpe(merges[::-1]))
     texts = [jumble(letters + "    ", 5000)] * 2
     large.check(texts)
-    assert large.encoder.is_compiled
+    assert large.encoder._tables
     assert max(large.ours(texts)[0]) > 65_535
 
 
@@ -237,7 +237,7 @@ def test_other_tokenizers_go_through_the_library_whole_and_unpadded(tmp_path, ch
     tokenizer.enable_truncation(3)
     tokenizer.enable_padding(length=99)
     other = Pair.of(tmp_path, tokenizer)
-    assert not other.encoder.is_compiled
+    assert other.encoder._tables is None
     assert other.ours([*texts, None]) == [*expected, []]
     assert other.ours([]) == []
 
@@ -247,7 +247,7 @@ def test_merges_written_as_strings(tmp_path):
     definition["model"]["merges"] = ["a b"]
     (tmp_path / "old.json").write_text(json.dumps(definition))
     old = Pair(tmp_path, Location(tmp_path / "old.json"))
-    assert old.encoder.is_compiled
+    assert old.encoder._tables
     assert old.ours(["ab"]) == [[256]]
 
 

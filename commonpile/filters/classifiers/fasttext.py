@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from commonpile.files.checksums import remembered_sha256_of
 from commonpile.files.locations import local_copy
+from commonpile.files.prepared import Arrays, prepared
 from commonpile.filters.classifiers.embedding import Embedder, Tables
 from commonpile.filters.classifiers.fasttext_file import Header, read_header
 from commonpile.filters.classifiers.folding import fold
 from commonpile.filters.classifiers.losses import scores_of
-from commonpile.filters.classifiers.prepared import Arrays, prepared
 from commonpile.recipe.settings import Location
 from commonpile.text.sentences import Spans, whole_texts
 from commonpile.text.utf8 import Utf8

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from commonpile.errors import CommonpileError
+from commonpile.files.prepared import Arrays
 from commonpile.filters.classifiers.fasttext_file import FastTextFile, read_model
 from commonpile.filters.classifiers.hashes import END
 from commonpile.filters.classifiers.labels import label_indexes
 from commonpile.filters.classifiers.losses import needed_logits
-from commonpile.filters.classifiers.prepared import Arrays
 from commonpile.filters.classifiers.vocabulary import add_words, empty_table, keys_of, spans_of
 from commonpile.text.sentences import Spans
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from commonpile.files.prepared import Arrays, prepared
 from commonpile.filters.classifiers.labels import label_indexes
-from commonpile.filters.classifiers.prepared import Arrays, prepared
 from commonpile.text.hashing import U64
 from commonpile.text.machine import lean_kernel, prefetch
 from commonpile.text.utf8 import Utf8

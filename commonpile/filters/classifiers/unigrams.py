@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from commonpile.filters.classifiers.prepared import Arrays, prepared
+from commonpile.files.prepared import Arrays, prepared
 from commonpile.filters.classifiers.rows import add_row_groups, read_only
 from commonpile.filters.classifiers.vocabulary import (
     add_words,

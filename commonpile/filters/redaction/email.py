@@ -71,7 +71,7 @@ _MESSAGE_IDS = (
 )
 _RULES = (
     reject(_FILE, *_MESSAGE_IDS, *_LOGINS, *_OTHER_NAMES),
-    accept(case(match=rf"{ANY}\.{_COMMON_ENDING}")),
+    accept(case(match=rf"{ANY}\.{_COMMON_ENDING}"), case(before="<", after=">")),
     # With a rare ending, these are more likely to be code: `a@b.transpose()`.
     reject(case(match=rf".@{ANY}|{ANY}@.\.{ANY}"), case(after=r"[(\[_=0-9]|[A-Z][a-z]")),
 )

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -10,8 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from commonpile.files.prepared import Arrays, prepared
 from commonpile.text.words import CLASSES, UNSPACED
 
+_VERSION = 1
+"""Raised when a spelling changes, since the tables are kept in the user's cache."""
 POINTS = 0x20000
 """Later characters only separate words."""
 ACCENT = 1
@@ -45,22 +47,28 @@ def terms_of(texts: pl.Series) -> pl.Series:
 @cache
 def spellings() -> tuple[Spelling, Spelling]:
     """For terms, which make 13-grams, and for words, which make whole items."""
-    fuses = np.array(
-        [
-            [
-                len(unicodedata.normalize("NFC", chr(letter) + chr(FIRST_ACCENT + accent))) == 1
-                for accent in range(ACCENTS)
-            ]
-            for letter in range(128)
-        ]
+    arrays = prepared(["spellings", _VERSION, unicodedata.unidata_version], _tables)
+    terms, words = (
+        Spelling(arrays[f"{kind}_letters"], arrays[f"{kind}_bounds"], arrays["fuses"])
+        for kind in ("term", "word")
     )
-    return _table(_in_terms, fuses), _table(_in_words, fuses)
+    return terms, words
 
 
-def _table(spell: Callable[[str], str], fuses: NDArray[np.bool_]) -> Spelling:
-    spelled = [spell(chr(point)).encode() for point in range(POINTS)] + [b" "]
-    bounds = np.cumsum([0, *map(len, spelled)], dtype=np.int32)
-    return Spelling(np.frombuffer(b"".join(spelled), np.uint8), bounds, fuses)
+def _tables() -> Arrays:
+    fuses = [
+        [
+            len(unicodedata.normalize("NFC", chr(letter) + chr(FIRST_ACCENT + accent))) == 1
+            for accent in range(ACCENTS)
+        ]
+        for letter in range(128)
+    ]
+    arrays: Arrays = {"fuses": np.array(fuses)}
+    for kind, spell in (("term", _in_terms), ("word", _in_words)):
+        spelled = [spell(chr(point)).encode() for point in range(POINTS)] + [b" "]
+        arrays[f"{kind}_letters"] = np.frombuffer(b"".join(spelled), np.uint8)
+        arrays[f"{kind}_bounds"] = np.cumsum([0, *map(len, spelled)], dtype=np.int32)
+    return arrays
 
 
 def _in_terms(character: str) -> str:

@@ -1,4 +1,4 @@
-"""Models as named arrays in the user's cache: made once, then mapped into memory."""
+"""Models and tables as named arrays in the user's cache: made once, then mapped into memory."""
 
 import math
 import mmap

@@ -7,7 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from commonpile.decontamination.spelling import (
+from commonpile.text.hashing import C1, C2, U64, load_up_to_word
+from commonpile.text.machine import lean_helper, lean_kernel, trailing_zeros
+from commonpile.text.masks import BLOCK, bytes_between, low_bits
+from commonpile.text.spelling import (
     ACCENT,
     FIRST_ACCENT,
     POINTS,
@@ -15,9 +18,6 @@ from commonpile.decontamination.spelling import (
     Spelling,
     spellings,
 )
-from commonpile.text.hashing import C1, C2, U64, load_up_to_word
-from commonpile.text.machine import lean_helper, lean_kernel, trailing_zeros
-from commonpile.text.masks import BLOCK, bytes_between, low_bits
 from commonpile.text.utf8 import Utf8, decode, kernel
 
 BASE = U64(0x9E3779B97F4A7C15)
