@@ -20,6 +20,7 @@ from commonpile.sources.formats.docx import docx_to_text
 from commonpile.sources.formats.eprint import tex_sources
 from commonpile.sources.formats.json_lines import json_object, line_records
 from commonpile.sources.formats.plain_text import read_bytes
+from commonpile.sources.formats.record_files import blocks_of
 from commonpile.sources.reader import UnreadableRecordError
 from tests.sources.test_archives import KINDS, pack
 
@@ -106,8 +107,9 @@ def test_parquet_is_limited(tmp_path, use_dictionary):
 
 def test_a_repeated_parquet_value_is_decoded_a_few_rows_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "MAX_DOCUMENT_BYTES", 1_000_000)
-    pq.write_table(pa.table({"text": ["a" * 10_000] * 1000}), path := tmp_path / "a.parquet")
-    assert next(parquet.parquet_tables(path, None)).nbytes < 2_000_000
+    table, path = pa.table({"text": ["a" * 10_000] * 1000}), tmp_path / "a.parquet"
+    pq.write_table(table, path, compression="zstd")
+    assert next(parquet.parquet_tables(path, None)).get_total_buffer_size() < 2_000_000
 
 
 def test_a_gzipped_chunk_of_a_reply_is_not_held_whole(tmp_path, monkeypatch):
@@ -139,6 +141,12 @@ def test_the_lines_of_tables_are_limited(tmp_path, monkeypatch):
     assert (last.position, json_object(last.payload)) == (4, {"a": 1})
     with pytest.raises(ValueError, match="line is over the limit"):
         list(rows_of(path))
+
+
+def test_the_columns_of_a_spreadsheet_are_limited(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text" + "," * 20_000)
+    with pytest.raises(CommonpileError, match="limit of 20,000 columns"):
+        list(blocks_of(path, "text"))
 
 
 def test_a_tree_of_xml_is_limited(monkeypatch):

@@ -12,6 +12,7 @@ from commonpile.sources.formats.html_fragment import html_to_text
 from commonpile.sources.formats.latex import latex_to_text
 from commonpile.sources.formats.restructured_text import rst_to_text
 from commonpile.sources.formats.web_page import main_text, parse_page
+from commonpile.sources.formats.whole_files import document_in
 from commonpile.sources.formats.wikitext.page import wikitext_to_text
 from commonpile.sources.reader import UnreadableRecordError
 
@@ -44,6 +45,7 @@ def test_markup_past_a_limit_is_refused(parse, markup):
     [
         (latex_to_text, r"a\b{\'\input{a}} b", "a b"),
         (opinion_html_to_text, "<p>One\ftwo&#1;<sup>2</sup></p>", "One two ²"),
+        pytest.param(rst_to_text, f"*a* {'/*b*' * 200}", f"a {'/*b*' * 200}", id="long word"),
         (post_text, "One.<div>Two.</div>Three,<br>four.", "One.\nTwo.\nThree, four."),
         (wikitext_to_text, "{{km to mi|5}}, {{weight|kg=70}}", "5 km, 70 kg"),
         (wikitext_to_text, "{{currency|10|EUR}}, {{£|5}}", "10 EUR, £5"),
@@ -69,6 +71,17 @@ def test_odd_markup(parse, markup, text):
 def test_a_page_keeps_the_text_between_its_blocks(markup):
     sentences = list(map(SENTENCE.format, range(3)))
     assert re.split(r"(?<=\.)\s+", page_text(markup.format(*sentences))) == sentences
+
+
+def test_a_page_without_a_container_keeps_its_headings_and_lists():
+    prose = "".join(f"<p>{SENTENCE.format(number)}</p>" for number in range(8))
+    findings = f"<h2>Findings</h2><ul><li>{SENTENCE.format('a')}</li><li>Short item</li></ul>"
+    text = main_text(parse_page(f"<html><body><h1>A</h1>{prose}{findings}</body></html>"))
+    assert text.endswith(f"Findings\n\n- {SENTENCE.format('a')}\n- Short item")
+
+
+def test_front_matter_may_follow_a_blank_line():
+    assert document_in("a.md", b"\n---\nlicense: CC-BY-NC-4.0\n---\nA").license == "CC-BY-NC-4.0"
 
 
 def test_many_entities_leave_one_text_and_not_a_chain():

@@ -14,8 +14,7 @@ from commonpile.sources.formats.archives import members, tar_members
 from commonpile.sources.formats.dates import iso_date
 from commonpile.sources.formats.delimited import rows_of
 from commonpile.sources.formats.expansion import Bounded, open_bounded
-from commonpile.sources.formats.tagged_text import parse_html
-from commonpile.sources.formats.xml import blank_controls
+from commonpile.sources.formats.xml import blank_controls, parse_html
 
 _TEXT_COLUMNS = (
     *("html_with_citations", "html_columbia", "html_lawbox", "xml_harvard", "html_anon_2020"),

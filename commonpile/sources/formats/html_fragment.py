@@ -3,14 +3,10 @@
 import re
 from collections.abc import Callable
 
-from lxml import etree
-
 from commonpile.sources.formats import layout
 from commonpile.sources.formats.mathml import mathml_to_tex
-from commonpile.sources.formats.xml import Element
+from commonpile.sources.formats.xml import MAX_DEPTH, Element, parse_html
 from commonpile.sources.reader import UnreadableRecordError
-
-MAX_DEPTH = 150
 
 _BREAK = "\0"  # the parser lets none through
 _EARLY_END = re.compile(r"</(?:body|html)>", re.IGNORECASE)  # the parser drops what follows
@@ -24,11 +20,8 @@ _UNSEEN = {"head", "title", "style", "template", "svg", "iframe", "object", "sel
 
 def html_to_text(html: str) -> str:
     """Paragraphs, with code, lists, quotations, tables and maths laid out as in Markdown."""
-    parser = etree.HTMLParser(
-        encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True, collect_ids=False
-    )
-    body = "<body>" + _EARLY_END.sub("", html).replace(_BREAK, "")
-    return "\n\n".join(_blocks(etree.fromstring(body.encode(), parser), 0))
+    root = parse_html(_EARLY_END.sub("", html).replace(_BREAK, ""))
+    return "\n\n".join(_blocks(root, 0))
 
 
 class _Flow:

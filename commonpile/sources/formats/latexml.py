@@ -3,7 +3,7 @@
 from commonpile.sources.formats import tagged_text as tagged
 from commonpile.sources.formats.plain_text import decode_text
 from commonpile.sources.formats.tagged_text import LINE, PARAGRAPH, one_line, raw_text
-from commonpile.sources.formats.xml import Element, blank_controls
+from commonpile.sources.formats.xml import Element, blank_controls, parse_html
 from commonpile.sources.reader import UnreadableRecordError
 
 # LaTeXML tells what an element is by its class.
@@ -35,7 +35,7 @@ _PAPER = tagged.Vocabulary(
 
 def read_latexml(content: bytes) -> tuple[str, list[str], str]:
     """The paper's text, its authors, and the line in which arXiv's page gives its licence."""
-    page = tagged.parse_html(decode_text(content))
+    page = parse_html(decode_text(content))
     papers = page.xpath("//*[contains(@class, 'ltx_document')]")
     if not papers:
         raise UnreadableRecordError("not a paper converted by LaTeXML")

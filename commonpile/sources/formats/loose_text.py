@@ -11,6 +11,7 @@ _INLINE = {
     *("img", "ins", "kbd", "mark", "q", "s", "samp", "small", "span", "strong", "tt", "u", "var"),
 }
 _LEAST_CHARS = 40
+_PLAIN_HOLDERS = "//*[self::body or self::div[not(@class or @id)]][p[3]][ul or ol or dl or h2]"
 
 
 def put_in_paragraphs(page: "HtmlElement") -> None:
@@ -27,6 +28,12 @@ def put_in_paragraphs(page: "HtmlElement") -> None:
                 runs.append((child, []))
         for before, inline in runs:
             _wrap(block, before, inline)
+    # Where it finds no container of the text, it keeps only the paragraphs.
+    if next(page.iter("article", "main"), None) is None:
+        for holder in page.xpath(_PLAIN_HOLDERS)[:1]:
+            article = holder.makeelement("article")
+            article.extend(list(holder))
+            holder.append(article)
 
 
 def _wrap(block: "HtmlElement", before: "HtmlElement | None", inline: "list[HtmlElement]") -> None:

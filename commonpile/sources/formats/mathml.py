@@ -1,9 +1,7 @@
 """Presentation MathML as TeX."""
 
-from commonpile.sources.formats.xml import Element, local_name
+from commonpile.sources.formats.xml import MAX_DEPTH, Element, local_name
 from commonpile.sources.reader import UnreadableRecordError
-
-MAX_DEPTH = 150
 
 _TEMPLATES = {
     "msub": "{0}_{1}",

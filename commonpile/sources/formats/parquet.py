@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,6 +12,8 @@ from commonpile.sources.formats.expansion import Allowance
 
 TABLE_BYTES = 500_000
 MAX_ROWS = 10_000
+_DICTIONARY_PAGE = b"\x15\x04\x15"
+"""How its header starts, in Thrift. Its size follows as a zigzag varint."""
 
 
 def column_names(path: Path) -> list[str]:
@@ -20,34 +22,50 @@ def column_names(path: Path) -> list[str]:
 
 def parquet_tables(path: Path, columns: Collection[str] | None) -> Iterator[pa.Table]:
     """Those of `columns` that the file has, or all, in tables of about TABLE_BYTES."""
-    with pq.ParquetFile(path, buffer_size=TABLE_BYTES, pre_buffer=False) as file:
+    with (
+        pq.ParquetFile(path, buffer_size=TABLE_BYTES, pre_buffer=False) as file,
+        path.open("rb", 0) as raw,
+    ):
         names = [name for name in file.schema_arrow.names if columns is None or name in columns]
         groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
         Allowance(path).spend(sum(group.total_byte_size for group in groups))
         allowance = Allowance(path)  # for what the dictionaries give, which no footer tells
         held, rows, size = [], 0, 0
         for number, group in enumerate(groups):
-            for batch in file.iter_batches(_safe_rows(group), [number], names, use_threads=False):
-                allowance.spend(batch.nbytes)
+            step = _safe_rows(group, raw)
+            for batch in file.iter_batches(step, [number], names, use_threads=False):
+                allowance.spend(decoded := batch.get_total_buffer_size())
                 held.append(batch)
-                rows, size = rows + len(batch), size + batch.nbytes
+                rows, size = rows + len(batch), size + decoded
                 if size >= TABLE_BYTES or rows >= MAX_ROWS:
-                    yield pa.Table.from_batches(held)
+                    yield from _cut(pa.Table.from_batches(held), size // TABLE_BYTES)
                     held, rows, size = [], 0, 0
         if held:
             yield pa.Table.from_batches(held)
 
 
-def _safe_rows(group: Any) -> int:
+def _cut(table: pa.Table, parts: int) -> Iterator[pa.Table]:
+    step = -(-len(table) // max(1, parts))
+    return (table.slice(start, step) for start in range(0, len(table), step))
+
+
+def _safe_rows(group: Any, file: IO[bytes]) -> int:
     """How many rows to decode at once, given that each could repeat a whole dictionary."""
-    dictionary = max(map(_dictionary_bytes, map(group.column, range(group.num_columns))), default=0)
+    longest = max(
+        (_dictionary_bytes(group.column(n), file) for n in range(group.num_columns)), default=0
+    )
     usual = TABLE_BYTES * group.num_rows // (group.total_byte_size + 1)
-    return max(1, min(MAX_ROWS, usual, MAX_DOCUMENT_BYTES // 2 // (dictionary + 1)))
+    return max(1, min(MAX_ROWS, usual, MAX_DOCUMENT_BYTES // 2 // (longest + 1)))
 
 
-def _dictionary_bytes(column: Any) -> int:
-    """An estimate, as the footer gives only its compressed size."""
-    if not column.has_dictionary_page or column.physical_type != "BYTE_ARRAY":
+def _dictionary_bytes(column: Any, file: IO[bytes]) -> int:
+    """The footer gives only its compressed size."""
+    file.seek(column.dictionary_page_offset or column.data_page_offset)
+    if file.read(len(_DICTIONARY_PAGE)) != _DICTIONARY_PAGE:
         return 0
-    packed = column.data_page_offset - column.dictionary_page_offset
-    return column.total_uncompressed_size * packed // max(1, column.total_compressed_size)
+    size = 0
+    for place, byte in enumerate(file.read(5)):
+        size |= (byte & 0x7F) << 7 * place
+        if byte < 0x80:
+            break
+    return size // 2

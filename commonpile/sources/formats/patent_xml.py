@@ -8,7 +8,7 @@ from commonpile.sources.formats import tagged_text as tagged
 from commonpile.sources.formats.entities import parse_with_entities
 from commonpile.sources.formats.patent import patent_document, publication_number
 from commonpile.sources.formats.tagged_text import text_at
-from commonpile.sources.formats.xml import Element, blank_controls
+from commonpile.sources.formats.xml import Element, blank_controls, parse_html
 from commonpile.sources.reader import UnreadableRecordError
 
 
@@ -105,7 +105,7 @@ def read_patent_xml(content: bytes) -> Document | None:
 
 
 def patent_html_to_text(html: str) -> str:
-    return _PATENT.text_of(blank_controls(tagged.parse_html(html)))
+    return _PATENT.text_of(blank_controls(parse_html(html)))
 
 
 def _as_xml(content: bytes) -> bytes:

@@ -21,7 +21,7 @@ ERROR_KEY = "#error"
 """A line with this key stands for a record that could not be read, and says why."""
 
 _SUFFIX = re.compile(r"\.(jsonl|ndjson|json|parquet|csv|tsv)(\.(gz|zstd?|bz2|xz))?$", re.IGNORECASE)
-_NOT_ONE_A_LINE = re.compile(rb"\s*+(\[|\{[ \t\r]*+\n)")
+_NOT_ONE_A_LINE = re.compile(rb"\s*+(\[|\{[ \t\r]*+\n|\{[^\r\n]*+\r++\{)")
 _TOO_LONG = {ERROR_KEY: f"the line is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB"}
 
 

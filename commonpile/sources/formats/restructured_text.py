@@ -20,6 +20,7 @@ MAX_LINES = 20_000
 _STRETCH = re.compile(
     rf"(?s).{{1,{INLINE_CHARS}}}(?:\Z|\.\s)|.{{1,{INLINE_CHARS}}}\s|.{{1,{INLINE_CHARS}}}"
 )
+_LONG_WORD = re.compile(r"(?<!\S)(\S{600,})")
 _ROLE = re.compile(r":(?P<role>[\w:+.-]++)`(?P<text>[^`]*+)`")
 _DIRECTIVE = re.compile(r"\s*\.\. (?P<name>[\w:-]+?):: *(?P<argument>.*)(?:\n +:[\w-]+:.*)*")
 _PROSE_ROLES = ("ref", "doc", "term", "abbr", "guilabel")
@@ -37,15 +38,21 @@ def rst_to_text(source: str) -> str:
 
 
 def _inliner() -> Inliner:
-    """docutils takes quadratic time over a paragraph, so it gets a very long one in stretches."""
+    """docutils takes quadratic time over a word and a paragraph, so it gets no very long one."""
     inliner = Inliner()
     parse = inliner.parse
 
     def in_stretches(text: str, *place: Any) -> tuple[list[Any], list[Any]]:
-        parsed = [parse(stretch, *place) for stretch in _STRETCH.findall(text)]
-        return [node for found, _ in parsed for node in found], [
-            note for _, notes in parsed for note in notes
-        ]
+        found, messages = [], []
+        for number, part in enumerate(_LONG_WORD.split(text)):
+            if number % 2:
+                found.append(nodes.Text(part))
+                continue
+            for stretch in _STRETCH.findall(part):
+                inlines, faults = parse(stretch, *place)
+                found += inlines
+                messages += faults
+        return found, messages
 
     inliner.parse = in_stretches  # type: ignore[method-assign,assignment]
     return inliner

@@ -15,6 +15,8 @@ from commonpile.sources.formats.record_files import ERROR_KEY
 
 MAX_TITLE_LINES = 10
 MAX_HEADER_CHARS = 100_000
+MAX_COLUMNS = 20_000
+"""Each row costs them all, however short it is. A spreadsheet has up to 16,384."""
 
 
 def spreadsheet_rows(
@@ -31,6 +33,10 @@ def spreadsheet_rows(
             chain(opening[above:], lines), delimiter=delimiter, strict=True, skipinitialspace=padded
         )
         names = [name.strip() for name in next(rows, [])]
+        if len(names) > MAX_COLUMNS:
+            raise CommonpileError(
+                f"{path} is over the limit of {MAX_COLUMNS:,} columns. Save fewer."
+            )
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
             raise CommonpileError(f"{path} has two columns named `{min(twice)}`. Rename one.")
         yield from (_record(names, cells) for cells in rows)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from lxml import etree
 
 from commonpile.sources.formats import layout
-from commonpile.sources.formats.mathml import MAX_DEPTH, mathml_to_tex
-from commonpile.sources.formats.xml import Element, drop
+from commonpile.sources.formats.mathml import mathml_to_tex
+from commonpile.sources.formats.xml import MAX_DEPTH, Element, drop
 from commonpile.sources.reader import UnreadableRecordError
 
 Rewrite = Callable[[Element], str]
@@ -45,14 +45,6 @@ class Vocabulary:
             element.text = PARAGRAPH + (element.text or "")
             element.tail = PARAGRAPH + (element.tail or "")
         return finished(raw_text(root))
-
-
-def parse_html(html: str) -> Element:
-    """For HTML with tags of its publisher's own, which a vocabulary names."""
-    parser = etree.HTMLParser(
-        encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True, collect_ids=False
-    )
-    return etree.fromstring(f"<body>{html}".encode(), parser)
 
 
 def finished(marked: str) -> str:

@@ -13,7 +13,9 @@ from commonpile.sources.reader import UnreadableRecordError
 _SUFFIX = re.compile(
     r"\.(txt|text|rst|md|markdown|x?html?|pdf|docx)(\.(gz|zstd?|bz2|xz))?$", re.IGNORECASE
 )
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(.{0,20000}?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
+_FRONT_MATTER = re.compile(
+    r"\s*+(---|\+\+\+)[ \t]*\n(.{0,20000}?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S
+)
 _LICENSE_KEY = re.compile(r"licen[cs]es?")
 
 

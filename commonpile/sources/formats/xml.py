@@ -1,4 +1,4 @@
-"""Untrusted XML with lxml: no entity is expanded, and no file or address is opened."""
+"""Untrusted XML and HTML with lxml: no entity is expanded, and no file or address is opened."""
 
 import codecs
 import re
@@ -17,6 +17,8 @@ RUN_BYTES = 1 << 20
 MAX_ELEMENT_BYTES = 256_000_000
 MAX_TAGS = 5_000_000
 """In one tree, where each takes over a hundred bytes."""
+MAX_DEPTH = 150
+"""Of the markup that is turned into text."""
 MANY_SIBLINGS = 100
 
 _ROOT = re.compile(rb"<([A-Za-z][\w.:-]*+)[^<>]*+>")
@@ -36,6 +38,14 @@ def parse_xml(content: bytes) -> Element:
     if len(content) > MAX_TAGS and content.count(b"<") - content.count(b"</") > MAX_TAGS:
         raise UnreadableRecordError(f"its XML is over the limit of {MAX_TAGS:,} elements")
     return etree.fromstring(content, etree.XMLParser(**_SAFE))
+
+
+def parse_html(html: str) -> Element:
+    """A fragment, whatever its tags. Whole pages go to `web_page.parse_page`."""
+    parser = etree.HTMLParser(
+        encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True, collect_ids=False
+    )
+    return etree.fromstring(f"<body>{html}".encode(), parser)
 
 
 def elements(stream: IO[bytes], *names: str) -> Iterator[Element]:
