@@ -36,7 +36,7 @@ from commonpile.tokenization.training import ROLES, train_bpe
 Subject = Callable[[pl.DataFrame], object]
 
 LIMIT = 25
-"""Linear work comes to 10, or more once it leaves the processor's caches. Quadratic comes to 100."""
+"""Linear work comes to 10, or more once it leaves the processor's caches; quadratic to 100."""
 NOISE_SECONDS = 0.002
 DOCUMENT_CHARS = 500
 QUESTION = "which of the following rivers flows through the old market town in the north"

@@ -13,7 +13,11 @@ class _Cache(FunctionCache):
         """numba's own first imports all that it can compile, and SciPy: 0.25 s in each process."""
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+            try:
+                return self._load_overload(sig, target_context)
+            except (ImportError, AttributeError):  # left by a version with its types elsewhere
+                self.flush()
+        return None
 
 
 def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
