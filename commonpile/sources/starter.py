@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,8 +70,10 @@ def _notes_on(rows: pl.DataFrame, license: str | None) -> Iterator[str]:
 
 def _text_field(file: Path) -> str | None:
     """The name of the text's field, unless it is the usual one."""
-    with closing(blocks_of(file, "text")) as blocks:
-        record: dict[str, Any] = next(map(fields_in, blocks), {})
+    record: dict[str, Any] = {}
+    # A damaged file is read again for the sample, which words the error.
+    with suppress(Exception), closing(blocks_of(file, "text")) as blocks:
+        record = next(map(fields_in, blocks), {})
     strings = {key: value for key, value in record.items() if isinstance(value, str)}
     if "text" in map(plain_name, record) or not strings:
         return None

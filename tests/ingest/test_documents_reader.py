@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from commonpile.errors import CommonpileError
 from commonpile.sources.formats.json_columns import checked_columns
 from commonpile.sources.readers.documents import Documents
+from commonpile.sources.starter import starter_recipe
 from tests.pipeline import prose
 
 FIELDS = ("id", "text", "url", "license", "authors", "created", "admitted")
@@ -98,6 +99,7 @@ def test_golden_output(read):
 
 
 SAME = {
+    "mac.jsonl": lines().replace(b"\n", b"\r"),
     "bom.jsonl": b"\xef\xbb\xbf" + lines(),
     "joined.jsonl": lines(RECORDS[:2]) + b"\xef\xbb\xbf" + lines(RECORDS[2:]),
     "windows.JSONL": lines().replace(b"\n", b"\r\n \r\n").rstrip(),
@@ -290,3 +292,17 @@ def test_files_that_are_not_read_are_reported(read, caplog):
 def test_endings_choose_among_a_folders_files(read):
     rows = read({"README.md": b"About", "package.json": b"{}"}, endings=["md"])
     assert [row["text"] for row in rows] == ["About"]
+
+
+def test_records_inside_an_object_are_not_lost_as_one(extract, tmp_path):
+    (tmp_path / "good.jsonl").write_bytes(lines())
+    (tmp_path / "wrapped.json").write_text(json.dumps({"data": [{"Text": "One."}]}, indent=1))
+    with pytest.raises(CommonpileError, match=r"wrapped\.json keeps its records inside `data`"):
+        extract("documents", tmp_path)
+
+
+@pytest.mark.parametrize("name", ["cut.parquet", "cut.jsonl.gz"])
+def test_a_starter_recipe_names_a_damaged_file(tmp_path, name):
+    (tmp_path / name).write_bytes(gzip.compress(lines())[:-20])
+    with pytest.raises(CommonpileError, match=name):
+        starter_recipe(str(tmp_path / name), name, None)

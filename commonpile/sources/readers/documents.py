@@ -82,6 +82,7 @@ class Documents(Reader):
         text = self._paths["text"][0].partition(".")[0]
         for number, block in enumerate(blocks_of(path, text, self._top_keys)):
             if number == 0:
+                self._refuse_wrapped_list(path, block)
                 self._require_text(path, block)
             yield Record(name, block.position, len(block.lines), block)
 
@@ -109,6 +110,20 @@ class Documents(Reader):
         files = [record for record in records if not isinstance(record.payload, Block)]
         tables = [block_rows(blocks, self._paths)] if blocks else []
         return pl.concat([*tables, super().read(files)] if files else tables)
+
+    def _refuse_wrapped_list(self, path: Path, block: Block) -> None:
+        """All of such a file would otherwise be lost as one record that has no text."""
+        text = plain_name(self._paths["text"][0].partition(".")[0])
+        found = fields_in(block) if block.lines.count(b"\n") <= 1 else {}
+        if text in map(plain_name, found):
+            return
+        for key, value in found.items():
+            first = value[0] if isinstance(value, list) and value else None
+            if isinstance(first, dict) and text in map(plain_name, first):
+                raise CommonpileError(
+                    f"{path} keeps its records inside `{key}`. Save that list alone, as with "
+                    f"`jq .{key}`."
+                )
 
     def _require_text(self, path: Path, block: Block) -> None:
         """One file of another kind would otherwise pass as a few bad lines of a large source."""
