@@ -31,8 +31,9 @@ def _records_in(
     except Exception as error:
         if is_no_fault_of_the_input(error):
             raise
+        fault = str(error).rstrip(".") or type(error).__name__
         raise CommonpileError(
-            f"Cannot read {next(iter(files.values()))}: {str(error) or type(error).__name__}. "
+            f"Cannot read {next(iter(files.values()))}: {fault}. "
             f"It should be {reader.expects}. Fetch it again if it is damaged or cut short."
         ) from error
 

@@ -1,0 +1,20 @@
+import pytest
+
+from commonpile.sources.bundles import fitting_shard_mb
+
+
+def listed(megabytes):
+    return {"files": {"dump.gz": ["checksum", megabytes * 10**6]}}
+
+
+@pytest.mark.parametrize(("dump_mb", "shard_mb"), [(0, 4), (15, 4), (16, 8), (300, 32), (1e6, 64)])
+def test_shards_grow_with_the_source(dump_mb, shard_mb):
+    assert fitting_shard_mb(listed(dump_mb), None) == shard_mb
+
+
+@pytest.mark.parametrize(
+    ("previous", "dump_mb", "shard_mb"),
+    [({"shard_mb": 8}, 200, 8), ({"shard_mb": 8}, 1, 8), ({"shard_mb": 8}, 300, 32)],
+)
+def test_a_source_keeps_its_size_until_it_has_far_outgrown_it(previous, dump_mb, shard_mb):
+    assert fitting_shard_mb(listed(dump_mb), previous) == shard_mb
