@@ -1,6 +1,7 @@
-"""Finds what takedowns remove, in one version of a source."""
+"""Searches the text of a source's versions: for a passage, or for what takedowns remove."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 import polars as pl
@@ -11,43 +12,64 @@ from commonpile.store.manifest import Json
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
 
-Search = Callable[[pl.Series], Iterable[int]]
+Search = Callable[[pl.Series], pl.Series]
 """From a shard's texts to the rows that match."""
+Pair = tuple[str, str]
+"""A raw shard, and a filtered one with the same rows."""
 
 
-def taken_down_rows(
-    store: Store, engine: Engine, removals: Removals, source: str, filtered: Json
-) -> pl.DataFrame:
-    """The `id` and `file` of each record that is named or is a copy, dropped ones too."""
-    ledger = get_table(store, filtered["ledger"], [*NAMING_COLUMNS, "file", "shard", "row"])
-    is_copy = (
-        pl.lit(False)
-        if removals.grams.is_empty() or not has_text(store, filtered)
-        else whose_text(store, engine, filtered, partial(_copies, removals), source)
-    )
-    return ledger.filter(removals.named(source, ledger).is_not_null() | is_copy).select(
-        "id", "file"
-    )
+@dataclass(frozen=True)
+class Holdings:
+    """Versions of a source share most of their shards, and each is searched once."""
+
+    store: Store
+    engine: Engine
+    _copies: dict[str, dict[Pair, set[int]]] = field(default_factory=dict)
+
+    def taken_down_rows(self, removals: Removals, source: str, filtered: Json) -> pl.DataFrame:
+        """The `id` and `file` of each record that is named or is a copy, dropped ones too."""
+        columns = [*NAMING_COLUMNS, "file", "shard", "row"]
+        ledger = get_table(self.store, filtered["ledger"], columns)
+        is_sought = not removals.grams.is_empty() and has_text(self.store, filtered)
+        is_copy = _is_among(self.copies(removals, _pairs(filtered), source) if is_sought else ())
+        is_named = removals.named(source, ledger).is_not_null()
+        return ledger.filter(is_named | is_copy).select("id", "file")
+
+    def copies(self, removals: Removals, pairs: Sequence[Pair], label: str) -> list[set[int]]:
+        """For each pair, the rows that copy a removed text."""
+        known = self._copies.setdefault(removals.digest, {})
+        new = [pair for pair in pairs if pair not in known]
+        search = partial(_search_both, self.store, partial(_rows_copying, removals))
+        known.update(zip(new, self.engine.map(search, new, label), strict=True))
+        return [known[pair] for pair in pairs]
 
 
 def whose_text(store: Store, engine: Engine, filtered: Json, search: Search, label: str) -> pl.Expr:
     """True for the ledger's rows whose text matches, before or after filtering."""
-    shards = list(zip(filtered["raw_shards"], filtered["shards"], strict=True))
-    found = engine.map(partial(_search_both, store, search), shards, label)
-    places = [shard * 2**32 + row for shard, rows in enumerate(found) for row in rows]
-    return (pl.col("shard").cast(pl.Int64) * 2**32 + pl.col("row")).is_in(places)
+    return _is_among(engine.map(partial(_search_both, store, search), _pairs(filtered), label))
 
 
 def has_text(store: Store, filtered: Json) -> bool:
     """`gc` leaves only the ledger of a version that nothing but a replaced model refers to."""
     replaced = store.replacements()
-    shards = (*filtered["raw_shards"], *filtered["shards"])
-    return all(store.backend.exists(replaced.get(shard, shard)) for shard in shards)
+    shards = (replaced.get(name, name) for name in (*filtered["raw_shards"], *filtered["shards"]))
+    return all(store.backend.each(store.backend.exists, shards))
 
 
-def _search_both(store: Store, search: Search, shards: tuple[str, str]) -> set[int]:
-    return {row for shard in shards for row in search(get_table(store, shard, ["text"])["text"])}
+def _pairs(filtered: Json) -> list[Pair]:
+    return list(zip(filtered["raw_shards"], filtered["shards"], strict=True))
 
 
-def _copies(removals: Removals, texts: pl.Series) -> pl.Series:
+def _is_among(rows_by_shard: Iterable[set[int]]) -> pl.Expr:
+    places = [shard * 2**32 + row for shard, rows in enumerate(rows_by_shard) for row in rows]
+    return (pl.col("shard").cast(pl.Int64) * 2**32 + pl.col("row")).is_in(places)
+
+
+def _search_both(store: Store, search: Search, pair: Pair) -> set[int]:
+    raw, filtered = (get_table(store, shard, ["text"])["text"] for shard in pair)
+    edited = (filtered.is_not_null() & filtered.ne_missing(raw)).arg_true()
+    return {*search(raw), *edited.gather(search(filtered.gather(edited)))}
+
+
+def _rows_copying(removals: Removals, texts: pl.Series) -> pl.Series:
     return removals.copies(texts)["row"]

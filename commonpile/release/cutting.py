@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from commonpile.audit.catalog import own_manifest, recorded_recipe
-from commonpile.audit.holdings import taken_down_rows
+from commonpile.audit.holdings import Holdings
 from commonpile.audit.snapshot import Snapshot, has_several_tiers, snapshots
 from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
@@ -83,10 +83,10 @@ def _add_documents(writer: SetWriter, public: Sequence[Snapshot], mixture: Json)
         tokens = {each.source: each.tokens() for each in public if each.source in release.shares}
         summaries = {source: manifest.summary for source, manifest in tokens.items()}
         quotas = mixed.token_quotas(release.shares, summaries, release.token_budget)
-    removals = Register(store).removals()
+    holdings, removals = Holdings(store, writer.engine), Register(store).removals()
     for snapshot in public:
         source = snapshot.source
-        removed = taken_down_rows(store, writer.engine, removals, source, snapshot.filtered)
+        removed = holdings.taken_down_rows(removals, source, snapshot.filtered)
         rows = released_rows(snapshot, removed)
         if source in quotas:
             shards = TokenShards(store, store.content(tokens[source]))

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from commonpile.audit.catalog import recorded_recipe
+from commonpile.audit.holdings import Holdings
 from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.files.hosts import hub_endpoint
@@ -64,7 +65,7 @@ def _require_publishable(
             f"Release {release.name} holds {', '.join(now_private)}, which the recipe now marks "
             "private. Cut a new release."
         )
-    if held := release.taken_down(store, engine, Register(store).removals()):
+    if held := release.taken_down(Holdings(store, engine), Register(store).removals()):
         source, ids = next(iter(held.items()))
         raise CommonpileError(
             f"Release {release.name} holds {sum(map(len, held.values())):,} documents that were "

@@ -8,9 +8,8 @@ from typing import Literal, Self
 import polars as pl
 from pydantic import BaseModel
 
-from commonpile.audit.holdings import taken_down_rows
+from commonpile.audit.holdings import Holdings
 from commonpile.audit.snapshot import Snapshot
-from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError, suggest
 from commonpile.rights.takedowns import Removals
 from commonpile.store.manifest import Json
@@ -71,12 +70,12 @@ class Release(BaseModel):
     def snapshot(self, store: Store, source: str) -> Snapshot:
         return Snapshot(store, store.manifest_by_digest(self.manifests[f"corpus/{source}"]))
 
-    def taken_down(self, store: Store, engine: Engine, removals: Removals) -> dict[str, pl.Series]:
+    def taken_down(self, holdings: Holdings, removals: Removals) -> dict[str, pl.Series]:
         """By source, the ids of the released documents that these takedowns remove."""
-        held = {}
+        store, held = holdings.store, {}
         for source in self.indexes if removals.entries else ():
             filtered = self.snapshot(store, source).filtered
-            removed = taken_down_rows(store, engine, removals, source, filtered)
+            removed = holdings.taken_down_rows(removals, source, filtered)
             if len(ids := self.index(store, source).join(removed, "id", "semi")["id"]):
                 held[source] = ids
         return held

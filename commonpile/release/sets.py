@@ -19,7 +19,7 @@ from commonpile.filters.pii import Pii
 from commonpile.release.record import Kind, Part, Release, path_of
 from commonpile.rights.origin import Origin
 from commonpile.store.store import Store
-from commonpile.store.tables import get_table, put_table
+from commonpile.store.tables import get_table, get_tables, put_table
 from commonpile.text.hashing import digests
 
 ATTRIBUTION_SCHEMA = pl.Schema(
@@ -105,8 +105,9 @@ class SetWriter:
         self, source: str, shards: list[str], places: pl.DataFrame
     ) -> Iterator[pl.DataFrame]:
         columns = [name for name in DOCUMENT_COLUMNS if name not in places.columns]
-        for part in places.partition_by("shard"):
-            shard = get_table(self.store, shards[part["shard"][0]], columns)
+        parts = places.partition_by("shard")
+        tables = get_tables(self.store, (shards[part["shard"][0]] for part in parts), columns)
+        for part, shard in zip(parts, tables, strict=True):
             yield part.hstack(shard[part["row"]]).with_columns(source=pl.lit(source))
 
 

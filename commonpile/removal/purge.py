@@ -5,13 +5,13 @@ serves the new object under the old name. So no manifest changes, and lineage st
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from commonpile.engine.engine import Engine
+from commonpile.audit.holdings import Holdings, Pair
 from commonpile.removal.releases import erase_from_releases
 from commonpile.rights.takedowns import Register, Removals
 from commonpile.sources.shard_writer import blanked
@@ -23,15 +23,19 @@ from commonpile.store.store import Store
 from commonpile.store.tables import get_table, put_table
 from commonpile.store.verification import mark_damaged
 
+Group = tuple[str, list[str]]
+"""A source, and shards of it that have the same rows."""
 
-def purge(store: Store, engine: Engine) -> int:
+
+def purge(holdings: Holdings) -> int:
     """Returns the number of objects rewritten. The caller holds an exclusive lease."""
+    store, engine = holdings.store, holdings.engine
     collect_garbage(store)
     register = Register(store)
     removals = register.removals(register.purged())
     contents = [(manifest.asset, store.content(manifest)) for manifest in pinned_manifests(store)]
-    in_releases = erase_from_releases(store, engine, removals)
-    groups = _shard_groups(contents)
+    in_releases = erase_from_releases(holdings, removals)
+    groups = _affected(holdings, removals, _shard_groups(contents))
     rewritten = engine.map(partial(_blank_shards, register, removals), groups, "purging")
     replacements: dict[str, str] = {}
     erased: dict[str, list[str]] = {}
@@ -73,19 +77,37 @@ def restore_purged(store: Store) -> None:
             mark_damaged(store, manifest)
 
 
-def _shard_groups(contents: Sequence[tuple[str, Json]]) -> list[tuple[str, list[str]]]:
-    """Each raw shard with the filtered ones made from it, which have the same rows."""
+def _shard_groups(contents: Sequence[tuple[str, Json]]) -> dict[tuple[str, str], set[str]]:
+    """For each source and raw shard, the filtered ones made from it."""
     groups: dict[tuple[str, str], set[str]] = defaultdict(set)
     for asset, content in contents:
         if "live" in content or "raw_shards" in content:
             raw_shards = content.get("raw_shards") or content["shards"]
             for raw, filtered in zip(raw_shards, content["shards"], strict=True):
-                groups[asset.partition("/")[0], raw] |= {raw, filtered}
-    return [(source, sorted(shards)) for (source, _), shards in groups.items()]
+                groups[asset.partition("/")[0], raw] |= {filtered} - {raw}
+    return groups
+
+
+def _affected(
+    holdings: Holdings, removals: Removals, groups: Mapping[tuple[str, str], set[str]]
+) -> list[Group]:
+    """Those with a row that is named or is a copy. Most were searched for the receipt already."""
+    pairs: list[Pair] = [(raw, each) for (_, raw), made in groups.items() for each in made or [raw]]
+    found = holdings.copies(removals, pairs, "searching")
+    copying = {raw for (raw, _), rows in zip(pairs, found, strict=True) if rows}
+    every = [(source, [raw, *sorted(made)]) for (source, raw), made in groups.items()]
+    named = holdings.engine.map(partial(_names_any, holdings.store, removals), every, "searching")
+    return [each for each, hit in zip(every, named, strict=True) if hit or each[1][0] in copying]
+
+
+def _names_any(store: Store, removals: Removals, group: Group) -> bool:
+    source, shards = group
+    tables = (get_table(store, shard, ["id", "url", "authors"]) for shard in shards)
+    return any(removals.named(source, table).is_not_null().any() for table in tables)
 
 
 def _blank_shards(
-    register: Register, removals: Removals, group: tuple[str, list[str]]
+    register: Register, removals: Removals, group: Group
 ) -> tuple[dict[str, str], list[str]]:
     (source, shards), store = group, register.store
     tables = {shard: get_table(store, shard) for shard in shards}

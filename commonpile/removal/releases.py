@@ -6,7 +6,7 @@ from itertools import compress
 import polars as pl
 from isal import igzip
 
-from commonpile.engine.engine import Engine
+from commonpile.audit.holdings import Holdings
 from commonpile.export.records import gzipped
 from commonpile.filters.disclosure import stand_for
 from commonpile.release.descriptions import describe
@@ -16,11 +16,11 @@ from commonpile.store.store import Store
 from commonpile.store.tables import put_table
 
 
-def erase_from_releases(store: Store, engine: Engine, removals: Removals) -> int:
+def erase_from_releases(holdings: Holdings, removals: Removals) -> int:
     """Returns the number of files rewritten. Their old objects are left for `gc`."""
-    rewritten = 0
+    store, engine, rewritten = holdings.store, holdings.engine, 0
     for release in Release.all_in(store):
-        held = release.taken_down(store, engine, removals)
+        held = release.taken_down(holdings, removals)
         for source, ids in held.items():
             paths = [part.path for part in release.parts if part.source == source]
             before = [release.files.pop(path) for path in paths]

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import polars as pl
 
 from commonpile.audit.examples import assets_quoting
-from commonpile.audit.holdings import has_text, taken_down_rows
+from commonpile.audit.holdings import Holdings, has_text
 from commonpile.audit.readers import Readers
 from commonpile.corpus.takedown_pass import remember_named
 from commonpile.engine.engine import Engine
@@ -35,7 +35,8 @@ def take_down(
         entry = register.add(kind, value, note, purge=erase)
         if entry not in known:  # the report quotes documents; the next run writes it again
             shutil.rmtree(store.local_folder("report"))
-        found = _holdings(register, engine, entry)
+        holdings = Holdings(store, engine)
+        found = _found(register, holdings, entry)
         documents = found.select("source", "id").unique().sort("source", "id")
         readers = Readers(store)
         first_steps = readers.first_steps(documents)
@@ -65,7 +66,7 @@ def take_down(
         if erase:
             receipt["quoted_by"] = assets_quoting(store, documents)
             receipt["cannot_resume"] = readers.could_read(documents)
-            receipt["objects_rewritten"] = purge(store, engine)
+            receipt["objects_rewritten"] = purge(holdings)
     return receipt
 
 
@@ -77,7 +78,7 @@ def withdraw(store: Store, id: str) -> Takedown:
     return entry
 
 
-def _holdings(register: Register, engine: Engine, entry: Takedown) -> pl.DataFrame:
+def _found(register: Register, holdings: Holdings, entry: Takedown) -> pl.DataFrame:
     """The named documents and their copies, in every version of a source that the store knows."""
     store = register.store
     roots = [*pinned_manifests(store), *trained_manifests(store)]
@@ -87,7 +88,7 @@ def _holdings(register: Register, engine: Engine, entry: Takedown) -> pl.DataFra
             remember_named(register, {source: filtered})
     removals = register.removals(only=[entry])
     found = (
-        taken_down_rows(store, engine, removals, source, filtered)
+        holdings.taken_down_rows(removals, source, filtered)
         .with_columns(source=pl.lit(source), manifest=pl.lit(manifest))
         .select(FOUND_SCHEMA.names())
         for source, manifest, filtered in versions
