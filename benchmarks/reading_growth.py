@@ -7,6 +7,7 @@ steep if time or memory grows over twenty times, twice running. PATTERN picks ca
 """
 
 import ctypes
+import gc
 import os
 import re
 import sys
@@ -137,12 +138,14 @@ def is_steep(small: Cost, large: Cost) -> bool:
 
 
 def main(pattern: str = "", seconds: str = "0.03") -> int:
+    gc.set_threshold(100_000, 20, 100)  # as the command does
     steep = 0
     for name, case in cases():
         if not re.search(pattern, name):
             continue
         size = 3
         cost(case, size)  # imports and compiles
+        gc.freeze()  # or one scan of the libraries' objects would fall into the larger run
         while (taken := cost(case, size).seconds) < float(seconds) and size < LARGEST:
             size = min(LARGEST, 1 + int(size * min(10, 1.3 * float(seconds) / taken)))
         size, small, large = pair(case, size)

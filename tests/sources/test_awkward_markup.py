@@ -80,6 +80,13 @@ def test_a_page_without_a_container_keeps_its_headings_and_lists():
     assert text.endswith(f"Findings\n\n- {SENTENCE.format('a')}\n- Short item")
 
 
+def test_a_very_wide_row_is_broken_and_loses_no_cell():
+    cells = [f"c{number}" for number in range(2100)]
+    rows = page_text(f"<table><tr><td>{'<td>'.join(cells)}</table>").split("\n")
+    assert [row.split(" | ")[0] for row in rows] == ["c0", "c1000", "c2000"]
+    assert re.findall(r"c\d+", " ".join(rows)) == cells
+
+
 def test_front_matter_may_follow_a_blank_line():
     assert document_in("a.md", b"\n---\nlicense: CC-BY-NC-4.0\n---\nA").license == "CC-BY-NC-4.0"
 

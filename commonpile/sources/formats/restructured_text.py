@@ -54,7 +54,7 @@ def _inliner() -> Inliner:
                 messages += faults
         return found, messages
 
-    inliner.parse = in_stretches  # type: ignore[method-assign,assignment]
+    inliner.parse = in_stretches
     return inliner
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lxml.html import HtmlElement
 
 MAX_PAGE_BYTES = 20_000_000
+MAX_CELLS = 1000
 
 # Printed when trafilatura is imported, about downloads that it never makes here.
 warnings.filterwarnings("ignore", "SOCKS support in urllib3")
@@ -146,7 +147,17 @@ def _with_notation_as_text(original: "HtmlElement") -> "HtmlElement":
         _flatten(element, f"`{code}`" if (code := element.text_content()).strip() else code)
     strip_tags(page, _FLAT)
     put_in_paragraphs(page)
+    _break_wide_rows(page)
     return page
+
+
+def _break_wide_rows(page: "HtmlElement") -> None:
+    """Trafilatura counts a row's cells again for each one."""
+    for row in page.xpath(f".//tr[*[{MAX_CELLS + 1}]]"):
+        cells = list(row)
+        for start in reversed(range(MAX_CELLS, len(cells), MAX_CELLS)):
+            row.addnext(part := row.makeelement("tr"))
+            part.extend(cells[start : start + MAX_CELLS])
 
 
 def _flatten(element: "HtmlElement", text: str) -> None:
