@@ -170,7 +170,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("lid", "toxicity", "gpt2"):
         parser.add_argument(name, type=lambda path: str(Path(path).resolve()))
-    parser.add_argument("--chars", type=int, default=100_000, help="of the smaller input")
+    parser.add_argument("--chars", type=int, default=50_000, help="of the smaller input")
     parser.add_argument("--only", nargs="+", default=[""], help="how subjects' names begin")
     parser.add_argument("--random", type=int, default=0, help="repeat this many made-up units")
     arguments = parser.parse_args()
@@ -190,13 +190,13 @@ def main() -> None:
                         print(f"{name} grows {growth:.0f}x on {shape}, {layout}", flush=True)
 
     table = pl.DataFrame(rows, ["subject", "shape", "growth", "speed"], orient="row")
-    print(f"{'subject':40}{'worst growth':>12}{'':32}lowest million characters/s")
+    print(f"{'subject':46}{'worst growth':>12}{'':32}lowest million characters/s")
     for (name,), own in table.group_by("subject", maintain_order=True):
         (_, grew_on, growth, _), (_, slow_on, _, speed) = (
             own.sort("growth").row(-1),
             own.sort("speed").row(0),
         )
-        print(f"{name:40}{growth:11.1f}x {grew_on:30}{speed:7.1f} {slow_on}")
+        print(f"{name:46}{growth:11.1f}x {grew_on:30}{speed:7.1f} {slow_on}")
     sys.exit(any(table["growth"] > LIMIT))
 
 

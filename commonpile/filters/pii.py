@@ -64,7 +64,7 @@ def redact(texts: pl.Series, kinds: Iterable[Kind] = ALL_KINDS) -> pl.Series:
 
 def _not_dates(created: pl.Series) -> pl.Series:
     """A date that no reader understood is kept as it was written, and may be anything."""
-    return created.set(created.str.contains(_DATE).fill_null(False), "")
+    return created.str.replace(_DATE, "") if created.count() else created
 
 
 def find_addresses(flat: Utf8, owners: Indices, kinds: Iterable[Kind]) -> tuple[Spans, pl.Series]:

@@ -35,6 +35,7 @@ class PrintedLines(NamedTuple):
     @classmethod
     def of(cls, texts: Utf8, full_chars: int) -> "PrintedLines":
         breaks = np.flatnonzero(texts.data == ord("\n"))
+        breaks = breaks[np.searchsorted(breaks, texts.offsets[0]) :]
         positions, flags = _measure(*texts, breaks, character_classes(), full_chars)
         return cls(*positions, *flags)
 
@@ -65,7 +66,7 @@ def _measure(
 ) -> tuple[Indices, Flags]:
     room = len(breaks) + len(offsets)
     positions, flags = np.empty((5, room), np.int64), np.empty((4, room), np.bool_)
-    count, next_break = 0, np.searchsorted(breaks, offsets[0])
+    count = next_break = 0
     for row in range(len(offsets) - 1):
         margin, limit, adjacent = offsets[row], offsets[row + 1], False
         while margin < limit:

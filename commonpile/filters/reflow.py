@@ -8,7 +8,7 @@ from pydantic import Field
 from commonpile.filters.filter import Filter, Outcome
 from commonpile.filters.printed_lines import Flags, PrintedLines
 from commonpile.filters.running_headers import running_headers
-from commonpile.filters.span_kernels import copy_bytes
+from commonpile.filters.span_kernels import copy_bytes, total
 from commonpile.filters.spans import Indices, cut
 from commonpile.filters.verdicts import rewritten
 from commonpile.text.utf8 import Utf8, kernel
@@ -62,7 +62,7 @@ def _without_compounds(texts: Utf8, lines: PrintedLines, hyphenated: Flags) -> F
 def _write(
     data: NDArray[np.uint8], starts: Indices, stops: Indices, endings: Indices
 ) -> tuple[NDArray[np.uint8], Indices]:
-    result = np.empty((stops - starts + 2).sum(), np.uint8)
+    result = np.empty(total(stops - starts + 2), np.uint8)
     offsets = np.zeros(len(starts) + 1, np.int64)
     for line, ending in enumerate(endings):
         size = copy_bytes(data, starts[line], stops[line], result, offsets[line], 0)

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from commonpile.text.hashing import U64
-from commonpile.text.machine import load_word, trailing_zeros
+from commonpile.text.machine import lean_kernel, load_word, trailing_zeros
+from commonpile.text.masks import BLOCK, low_bits, whole_block_within
 from commonpile.text.utf8 import inlined, kernel
 
 Bytes = NDArray[np.uint8]
@@ -14,7 +15,7 @@ _ONES = U64(0x0101010101010101)
 
 
 @inlined
-def _bytes_between(word: np.uint64, low: int, high: int) -> np.uint64:
+def _ascii_between(word: np.uint64, low: int, high: int) -> np.uint64:
     """Sets the top bit of each ASCII byte in the range: a sum carries into it past each bound."""
     ascii_bits = word & _ONES * U64(0x7F)
     from_low = ascii_bits + _ONES * U64(128 - low)
@@ -40,7 +41,7 @@ def find_runs(
         while at < stop:
             while at + 8 <= stop:
                 word = load_word(data, at)
-                found = _bytes_between(word, low, high)
+                found = _ascii_between(word, low, high)
                 if found:
                     at += trailing_zeros(found) >> 3
                     break
@@ -61,21 +62,33 @@ def find_runs(
     return bounds[:count]
 
 
-@kernel
-def find_triples(data: Bytes, offsets: Indices, wanted: Bytes) -> Indices:
-    """`wanted` has a bit for each three bytes, read as a little-endian number."""
-    starts = np.empty(len(data) // 3, np.int64)
+@lean_kernel
+def find_triples(
+    data: Bytes, offsets: Indices, wanted: Indices, ranges: Bytes, starts: Indices
+) -> int:
+    """`wanted` has three bytes to a number. `ranges` rule out most places, 64 at a time."""
     count = 0
     for row in range(len(offsets) - 1):
-        triple = U64(0)
-        for at in range(U64(offsets[row]), U64(offsets[row + 1])):
-            triple = triple >> U64(8) | U64(data[at]) << U64(16)
-            bits = wanted[triple >> U64(3)]
-            if bits and bits >> (triple & U64(7)) & U64(1):
-                starts[count] = np.int64(at) - 2
-                count += 1
-                triple = U64(0)
-    return starts[:count]
+        stop = offsets[row + 1] - 2
+        for block in range(offsets[row], stop, BLOCK):
+            possible = ~U64(0)
+            if block + BLOCK + 2 <= len(data):
+                possible = U64(0)
+                for at in range(len(ranges)):
+                    possible |= (
+                        whole_block_within(data, block, ranges[at, 0], ranges[at, 3])
+                        & whole_block_within(data, block + 1, ranges[at, 1], ranges[at, 4])
+                        & whole_block_within(data, block + 2, ranges[at, 2], ranges[at, 5])
+                    )
+            possible &= low_bits(stop - block)
+            while possible:
+                at = block + trailing_zeros(possible)
+                possible &= possible - U64(1)
+                triple = np.int64(data[at]) << 16 | np.int64(data[at + 1]) << 8 | data[at + 2]
+                starts[count] = at
+                for number in range(len(wanted)):
+                    count += wanted[number] == triple
+    return count
 
 
 @kernel
@@ -101,9 +114,18 @@ def copy_bytes(source: Bytes, start: int, stop: int, target: Bytes, at: int, low
     return at + stop - start
 
 
+@inlined
+def total(sizes: Indices) -> int:
+    """A kernel with numba's own `sum` is slow to load."""
+    size = 0
+    for each in sizes:
+        size += each
+    return size
+
+
 @kernel
 def cut(data: Bytes, starts: Indices, stops: Indices, breaks: int) -> tuple[Bytes, Indices]:
-    pieces = np.full((stops - starts + breaks).sum(), ord("\n"), np.uint8)
+    pieces = np.full(total(stops - starts + breaks), ord("\n"), np.uint8)
     offsets = np.zeros(len(starts) + 1, np.int64)
     for span in range(len(starts)):
         end = copy_bytes(data, starts[span], stops[span], pieces, offsets[span], 3)
@@ -115,7 +137,7 @@ def cut(data: Bytes, starts: Indices, stops: Indices, breaks: int) -> tuple[Byte
 def in_context(
     data: Bytes, starts: Indices, stops: Indices, firsts: Indices, lasts: Indices
 ) -> tuple[Bytes, Indices]:
-    pieces = np.empty((lasts - firsts + 2).sum(), np.uint8)
+    pieces = np.empty(total(lasts - firsts + 2), np.uint8)
     offsets = np.zeros(len(starts) + 1, np.int64)
     for span in range(len(starts)):
         opening = copy_bytes(data, firsts[span], starts[span], pieces, offsets[span], 3)
@@ -136,7 +158,7 @@ def splice(
     fill: Bytes,
     fill_offsets: Indices,
 ) -> tuple[Bytes, Indices]:
-    result = np.empty((offsets[rows + 1] - offsets[rows]).sum() + len(fill), np.uint8)
+    result = np.empty(total(offsets[rows + 1] - offsets[rows]) + len(fill), np.uint8)
     result_offsets = np.zeros(len(rows) + 1, np.int64)
     size = span = 0
     for number, row in enumerate(rows):

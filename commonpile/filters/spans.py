@@ -63,17 +63,18 @@ class Near(NamedTuple):
     reach: int
 
     def find(self, texts: Utf8) -> Spans:
-        starts = kernels.find_triples(*texts, _bit_set(self.hints))
+        starts = np.empty(len(texts.data), np.int64)  # only the pages written are real
+        starts = starts[: kernels.find_triples(*texts, *_packed(self.hints), starts)]
         return Spans(starts, starts + 3).widened(texts, self.reach).merged()[0]
 
 
 @cache
-def _bit_set(triples: tuple[str, ...]) -> NDArray[np.uint8]:
-    bits = np.zeros(2**24 // 8, np.uint8)
-    for triple in triples:
-        number = int.from_bytes(triple.encode(), "little")
-        bits[number >> 3] |= 1 << (number & 7)
-    return bits
+def _packed(hints: tuple[str, ...]) -> tuple[Indices, NDArray[np.uint8]]:
+    """Each as a number; and for those that end alike, the lowest of each byte, then the spreads."""
+    triples = np.array([list(hint.encode()) for hint in set(hints)])
+    groups = [triples[triples[:, 2] == last] for last in set(triples[:, 2])]
+    ranges = np.array([[*group.min(axis=0), *np.ptp(group, axis=0)] for group in groups], np.uint8)
+    return triples @ [1 << 16, 1 << 8, 1], ranges
 
 
 def cut(texts: Utf8, spans: Spans) -> pl.Series:

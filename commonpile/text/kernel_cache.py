@@ -10,7 +10,10 @@ from numba.core.runtime import rtsys
 
 class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """numba's own first imports all that it can compile, and SciPy: 0.25 s in each process."""
+        """numba's own first imports all that it can compile, and SciPy: 0.25 s in each process.
+
+        A kernel that uses numba's `sum`, `max` or `searchsorted` of an array still brings SciPy.
+        """
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             try:

@@ -13,7 +13,9 @@ BLOCK = 64
 
 
 @operation
-def _whole_block_between(_context: Any, data: Any, _at: Any, _low: Any, _span: Any) -> Any:
+def whole_block_within(_context: Any, data: Any, _at: Any, _low: Any, _span: Any) -> Any:
+    """`bytes_between` for `low..low + span`. Bounds are not checked."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), BLOCK)
         zeros = ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None)
@@ -43,7 +45,7 @@ def _last_block_between(data: NDArray[np.uint8], at: int, low: int, high: int) -
 def bytes_between(data: NDArray[np.uint8], at: int, low: int, high: int) -> np.uint64:
     """Bit `i` says whether `data[at + i]` exists and lies in `low..high`."""
     return (
-        _whole_block_between(data, at, low, high - low)
+        whole_block_within(data, at, low, high - low)
         if at + BLOCK <= len(data)
         else _last_block_between(data, at, np.int64(low), np.int64(high))
     )

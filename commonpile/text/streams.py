@@ -19,6 +19,7 @@ from commonpile.text.spelling import (
     spellings,
 )
 from commonpile.text.utf8 import Utf8, decode, kernel
+from commonpile.text.words import most_words
 
 BASE = U64(0x9E3779B97F4A7C15)
 LONGEST_WORD = 256
@@ -156,7 +157,7 @@ def split(
 @kernel
 def room_for(offsets: NDArray[np.int64]) -> tuple[NDArray[np.uint8], Stream, Stream]:
     """The buffers of `split`. One character may spell more words than it has bytes."""
-    size = 2 * np.max(offsets[1:] - offsets[:-1]) + 2
+    size = 4 * most_words(offsets)
     terms = Stream(np.empty(size, np.uint64), np.empty(size, np.int64), np.empty(size, np.int64))
     words = Stream(np.empty(size, np.uint64), np.empty(size, np.int64), np.empty(size, np.int64))
     terms.sums[0] = words.sums[0] = 0
