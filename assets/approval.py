@@ -3,11 +3,9 @@
 from commonpile.assets.execution import Inputs
 from commonpile.assets.step import Step
 from commonpile.errors import CommonpileError
-from commonpile.mixture.variants import repeats_main_run, variant_run
 from commonpile.recipe.recipe import Recipe
-from commonpile.recipe.training import RunSettings
 from commonpile.store.store import Store
-from commonpile.training.gate import require_approval
+from commonpile.training.gate import require_cheap
 
 
 def is_expensive(recipe: Recipe, step: Step, store: Store) -> bool:
@@ -16,9 +14,8 @@ def is_expensive(recipe: Recipe, step: Step, store: Store) -> bool:
         return False
     tokenizer = store.manifest("probe_tokenizer" if "probe_tokenizer" in step.deps else "tokenizer")
     vocab_size = store.content(tokenizer)["vocab_size"] if tokenizer else 0
-    runs = [(run, vocab_size) for run in _approved_together(recipe, step)]
     try:
-        require_approval(step.asset, runs, recipe.training.max_gpu_hours, approved=False)
+        require_cheap(recipe, step.asset, vocab_size)
     except CommonpileError:
         return True
     return False
@@ -35,13 +32,3 @@ def has_same_data(step: Step, store: Store) -> bool:
             for asset, parent in inputs.parents.items()
         )
     )
-
-
-def _approved_together(recipe: Recipe, step: Step) -> list[RunSettings]:
-    kind, _, name = step.asset.partition("/")
-    if kind == "probe":
-        return [recipe.probes] * len(recipe.sources)
-    if kind == "ablation":
-        costly = [other for other in recipe.ablations if not repeats_main_run(recipe, other)]
-        return [variant_run(recipe, other) for other in {name, *costly}]
-    return [recipe.training]

@@ -8,11 +8,10 @@ from commonpile.evaluation.passages import read_passages
 from commonpile.mixture.exclusions import with_exclusions
 from commonpile.mixture.mixing import stages_of
 from commonpile.mixture.probes import benchmark_scores
-from commonpile.mixture.variants import repeats_main_run, variant_run, variant_shares
+from commonpile.mixture.variants import variant_run, variant_shares
 from commonpile.recipe.recipe import Recipe
 from commonpile.store.manifest import Json, Result
 from commonpile.training.averaging import average
-from commonpile.training.gate import require_approval
 from commonpile.training.main_run import pretraining_cap
 from commonpile.training.preparation import Input
 from commonpile.training.runs import Trainer
@@ -24,13 +23,8 @@ def train_ablation(
     """`tokens` names each source's asset. Runs that the main one has made are not made again."""
     ablation, run = recipe.ablations[name], variant_run(recipe, name)
     mixture = {} if ablation.baseline else build.input("mixture")
-
-    def gate(vocab_size: int) -> None:
-        costly = [other for other in recipe.ablations if not repeats_main_run(recipe, other)]
-        runs = [(variant_run(recipe, other), vocab_size) for other in {name, *costly}]
-        require_approval("The ablations", runs, recipe.training.max_gpu_hours, build.approved)
-
-    trainer, left = with_exclusions(recipe, name, build, Trainer.of(build, tokenizer, tokens, gate))
+    trainer = Trainer.of(recipe, f"ablation/{name}", build, tokenizer, tokens)
+    trainer, left = with_exclusions(recipe, name, build, trainer)
     shares, is_main = (
         variant_shares(recipe, name, mixture.get("shares", {}), left),
         ablation.size == "main",

@@ -10,19 +10,15 @@ from commonpile.recipe.recipe import Recipe
 from commonpile.store.manifest import Json, Result
 from commonpile.store.store import Store
 from commonpile.training.folders import opened
-from commonpile.training.gate import require_approval
 from commonpile.training.runs import Trainer
 
 
 def train_probe(recipe: Recipe, source: str, build: Build) -> Result:
-    def gate(vocab_size: int) -> None:
-        runs = [(recipe.probes, vocab_size)] * len(recipe.sources)
-        require_approval("The probes", runs, recipe.training.max_gpu_hours, build.approved)
-
     tokens = f"probe_tokens/{source}"
     if not build.parents[tokens].summary["documents"]:
         return Result(digest("no probe"), summary={"steps": 0})
-    return Trainer.of(build, "probe_tokenizer", {source: tokens}, gate).pretrain(
+    trainer = Trainer.of(recipe, f"probe/{source}", build, "probe_tokenizer", {source: tokens})
+    return trainer.pretrain(
         f"probe-{source}", recipe.probes, [(1, {source: 1})], max_repeats=recipe.probes.max_repeats
     )
 

@@ -7,7 +7,6 @@ from commonpile.mixture.mixing import main_steps, stages_of
 from commonpile.recipe.recipe import Recipe
 from commonpile.store.manifest import Json, Result
 from commonpile.training.averaging import average
-from commonpile.training.gate import require_approval
 from commonpile.training.preparation import Input
 from commonpile.training.runs import Trainer
 
@@ -62,8 +61,5 @@ def pretraining_cap(recipe: Recipe, mixture: Json) -> float | None:
 
 
 def _trainer(recipe: Recipe, build: Build) -> Trainer:
-    def gate(vocab_size: int) -> None:
-        run = recipe.training
-        require_approval("The main run", [(run, vocab_size)], run.max_gpu_hours, build.approved)
-
-    return Trainer.of(build, "tokenizer", {name: f"tokens/{name}" for name in recipe.sources}, gate)
+    tokens = {name: f"tokens/{name}" for name in recipe.sources}
+    return Trainer.of(recipe, "pretrain", build, "tokenizer", tokens)

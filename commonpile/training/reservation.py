@@ -93,10 +93,11 @@ def reserved(ray: Any, name: str, identity: str, run: RunSettings) -> Iterator[R
     bundle = {"CPU": shape.cores * shape.devices, "GPU": shape.gpus * shape.devices}
     group = ray.util.placement_group([bundle] * shape.nodes, "STRICT_SPREAD")
     reservation = Reservation(ray, name, shape, [])
+    rank_class = ray.remote(_Rank)
     placed = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy
     try:
         for rank in range(shape.nodes * shape.devices):
-            actor = ray.remote(_Rank).options(
+            actor = rank_class.options(
                 name=f"{identity} {rank}",
                 namespace="commonpile",
                 num_cpus=shape.cores,

@@ -11,11 +11,13 @@ from commonpile.engine.build import Build
 from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.files.locations import as_json
+from commonpile.recipe.recipe import Recipe
 from commonpile.recipe.training import RunSettings, TrainingSettings
 from commonpile.store.manifest import Json, Result
 from commonpile.store.mirror import mirrored
 from commonpile.store.store import Store
 from commonpile.training.cluster import cluster_for, train_on_cluster
+from commonpile.training.gate import require_cheap
 from commonpile.training.job import CHECKPOINTS, Job, Outcome, RunFolder
 from commonpile.training.launch import launch
 from commonpile.training.preparation import Input, Preparation, Shares, Stages, sources_of
@@ -38,13 +40,17 @@ class Trainer:
 
     @classmethod
     def of(
-        cls, build: Build, tokenizer: str, tokens: Mapping[str, str], gate: Callable[[int], None]
+        cls, recipe: Recipe, asset: str, build: Build, tokenizer: str, tokens: Mapping[str, str]
     ) -> Self:
-        """From the parent assets named. `gate` is given the size of the vocabulary."""
+        """For `asset`, from the parent assets named."""
         vocabulary = Input.of(build, tokenizer)
-        sources = {source: Input.of(build, asset) for source, asset in tokens.items()}
-        before_training = partial(gate, vocabulary.content["vocab_size"])
-        return cls(build.store, vocabulary, sources, before_training, build.engine)
+        sources = {source: Input.of(build, parent) for source, parent in tokens.items()}
+
+        def gate() -> None:
+            if not build.approved:
+                require_cheap(recipe, asset, vocabulary.content["vocab_size"])
+
+        return cls(build.store, vocabulary, sources, gate, build.engine)
 
     def pretrain(
         self,
