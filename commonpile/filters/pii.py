@@ -12,6 +12,7 @@ from commonpile.filters.redaction import email, ip, phone
 from commonpile.filters.redaction.detector import Candidates, find_candidates
 from commonpile.filters.redaction.json_text import mask_escapes, outside_strings
 from commonpile.filters.spans import Indices, Spans, cut, splice
+from commonpile.text.hashing import C1, U64, hash64
 from commonpile.text.utf8 import Utf8
 
 Kind = Literal["email", "phone", "ip"]
@@ -29,8 +30,9 @@ class Pii(Filter):
         """The value counts replacements in all columns."""
         authors = batch["authors"].explode(empty_as_null=False, keep_nulls=False)
         searched = [batch["text"], batch["url"], batch["evidence"], mask_escapes(batch["metadata"])]
-        if "created" in batch.columns:  # a ledger has none
-            searched.append(_not_dates(batch["created"]))
+        # A date that no reader understood is kept as it was written. A ledger has no dates.
+        if "created" in batch.columns and not batch["created"].str.contains(_DATE).all():
+            searched.append(batch["created"].str.replace(_DATE, ""))
         searched.append(authors)
         documents = np.arange(batch.height)
         author_counts = batch["authors"].list.len().fill_null(0).to_numpy()
@@ -62,14 +64,11 @@ def redact(texts: pl.Series, kinds: Iterable[Kind] = ALL_KINDS) -> pl.Series:
     return _replace(texts, flat, spans, placeholders) if len(placeholders) else texts
 
 
-def _not_dates(created: pl.Series) -> pl.Series:
-    """A date that no reader understood is kept as it was written, and may be anything."""
-    return created.str.replace(_DATE, "") if created.count() else created
-
-
 def find_addresses(flat: Utf8, owners: Indices, kinds: Iterable[Kind]) -> tuple[Spans, pl.Series]:
     """What to replace, and with what. `owners` has the document of each text."""
-    found = find_candidates(flat, [detector for kind in kinds for detector in DETECTORS[kind]])
+    found = find_candidates(
+        flat, [each for kind in dict.fromkeys(kinds) for each in DETECTORS[kind]]
+    )
     accepted = _with_repeats(found, flat, owners[found.spans.rows(flat)])
     spans, firsts = found.spans.take(accepted).merged()
     return spans, found.placeholders.gather(np.flatnonzero(accepted)[firsts])
@@ -77,22 +76,15 @@ def find_addresses(flat: Utf8, owners: Indices, kinds: Iterable[Kind]) -> tuple[
 
 def _with_repeats(found: Candidates, flat: Utf8, owners: Indices) -> np.ndarray:
     """What is an address in one place is hidden all over its document, whatever words are near."""
-    sizes = found.spans.stops - found.spans.starts
-    alike = owners << 32 | sizes
-    doubtful = ~found.accepted & np.isin(alike, alike[found.accepted])
-    if not doubtful.any():
+    kinds = found.placeholders.rle_id().to_numpy()  # a kind's detectors are neighbours
+    alike = (owners * len(DETECTORS) + kinds) << 32 | found.spans.stops - found.spans.starts
+    doubtful = alike[~found.accepted]
+    (compared,) = np.nonzero(np.isin(alike, doubtful[np.isin(doubtful, alike[found.accepted])]))
+    if not len(compared):
         return found.accepted
-    (compared,) = np.nonzero(np.isin(alike, alike[doubtful]))
-    table = pl.DataFrame(
-        {
-            "owner": owners[compared],
-            "kind": found.placeholders.gather(compared),
-            "match": cut(flat, found.spans.take(compared)),
-            "hit": found.accepted[compared],
-        }
-    )
+    keys = hash64(cut(flat, found.spans.take(compared))).to_numpy() + alike[compared].view(U64) * C1
     accepted = found.accepted.copy()
-    accepted[compared] = table.select(pl.col("hit").any().over("owner", "kind", "match"))["hit"]
+    accepted[compared] = np.isin(keys, keys[accepted[compared]])
     return accepted
 
 
