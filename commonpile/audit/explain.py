@@ -27,7 +27,7 @@ GONE = "no longer in the source's dumps"
 
 
 def explain(store: Store, id_or_url: str, limit: int) -> list[Json]:
-    readers, matches = Readers(store), []
+    readers, matches = Readers(store), list[Json]()
 
     def named(source: str) -> pl.Expr:
         by_id = selector("id", id_or_url, source)
@@ -52,7 +52,7 @@ def explain_text(store: Store, engine: Engine, passage: str, limit: int) -> list
     if not (words := passage.split()[:MAX_PASSAGE_WORDS]):
         raise CommonpileError("The text to look for is empty.")
     pattern = "(?i)" + r"\s+".join(map(pl.escape_regex, words))
-    readers, matches, search = Readers(store), [], partial(_rows_holding, pattern)
+    readers, matches, search = Readers(store), list[Json](), partial(_rows_holding, pattern)
     for snapshot in snapshots(store):
         holding = whose_text(store, engine, snapshot.filtered, search, snapshot.source)
         matches += _described(
@@ -97,7 +97,7 @@ def _matches(
         return []
     files = store.get_json(filtered["dumps"])["files"]
     rows = _redacted(store, filtered["raw_shards"] if passes else None, rows)
-    matches = (
+    matches = [
         {
             "source": source,
             "id": row["id"],
@@ -128,8 +128,8 @@ def _matches(
             else [],
         }
         for row in rows.iter_rows(named=True)
-    )
-    return list(map(public_json, matches))
+    ]
+    return public_json({"matches": matches})["matches"]
 
 
 def _redacted(store: Store, shards: list[str] | None, rows: pl.DataFrame) -> pl.DataFrame:

@@ -38,13 +38,19 @@ class Readers:
     def runs(self) -> dict[str, Json]:
         return {name: self.store.content(manifest) for name, manifest in self.manifests.items()}
 
+    @cached_property
+    def samples(self) -> dict[str, pl.DataFrame]:
+        """What each trained tokenizer read."""
+        trained = ((name, run["sample"]) for name, run in self.runs.items() if "sample" in run)
+        return {name: get_table(self.store, sample) for name, sample in trained}
+
     def of(self, source: str, id: str, text_digest: bytes | None = None) -> list[Json]:
         """`run`, `steps`, and whether the run read the text that `text_digest` stands for."""
         seen = []
         for name, content in self.runs.items():
             steps, document = [], None
-            if "sample" in content:
-                sample = get_table(self.store, content["sample"]).filter(source=source, id=id)
+            if name in self.samples:
+                sample = self.samples[name].filter(source=source, id=id)
                 document = sample.row(0, named=True) if sample.height else None
             elif "reading" in content and (
                 steps := steps_that_read(self.store, content["reading"], source, id)
@@ -72,9 +78,8 @@ class Readers:
         """
         first: dict[str, int] = {}
         for name, content in self.runs.items():
-            if "sample" in content:
-                sample = get_table(self.store, content["sample"], ["source", "id"])
-                if sample.join(documents, ["source", "id"], "semi").height:
+            if name in self.samples:
+                if self.samples[name].join(documents, ["source", "id"], "semi").height:
                     first[name] = 0
             elif "reading" in content:
                 reading = Reading.model_validate(content["reading"])
