@@ -43,7 +43,10 @@ def export(store: Store, engine: Engine, out: Path, format: Format, tokens: bool
     with TemporaryDirectory(dir=out, prefix=STAGING) as staging, store.scratch() as scratch:
         for snapshot in sources:
             folder, manifest = Path(staging, snapshot.source), token_manifests.get(snapshot.source)
-            parts = parts_by_id(snapshot.corpus.documents, _batches(snapshot, manifest), scratch)
+            batches = _batches(snapshot, manifest)
+            if format == "megatron":  # sorting is quicker without the text
+                batches = (batch.select("id", "tier", "split", "tokens") for batch in batches)
+            parts = parts_by_id(snapshot.corpus.documents, batches, scratch)
             if "pii" in snapshot.filtered["stages"]:
                 parts = (part.with_columns(id=public_ids(part["id"])) for part in parts)
             folder.mkdir()
