@@ -68,11 +68,16 @@ def dying_at(points, log):
     return fatal
 
 
-if __name__ == "__main__":
-    recipe, folder, choose = sys.argv[1], Path(sys.argv[2]), random.Random(sys.argv[3])
+def count_writes(recipe, folder):
+    """Of each step of an unbroken run."""
     with (folder / "writes").open("w", buffering=1) as log:
         assert run(recipe, folder / "unbroken", lambda step: print(step, file=log)) == 0
-    writes = Counter((folder / "writes").read_text().split())
+    return Counter((folder / "writes").read_text().split())
+
+
+if __name__ == "__main__":
+    recipe, folder, choose = sys.argv[1], Path(sys.argv[2]), random.Random(sys.argv[3])
+    writes = count_writes(recipe, folder)
     points = {step: choose.randint(1, count) for step, count in writes.items()}
     (killed := folder / "killed").touch()
     while status := run(recipe, folder / "broken", dying_at(points, killed)):

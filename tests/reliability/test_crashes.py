@@ -52,6 +52,7 @@ def test_a_run_killed_in_every_step_ends_as_an_unbroken_one(tmp_path):
     assert ended.returncode == 0, ended.stderr
     killed = set((tmp_path / "killed").read_text().split())
     assert killed >= {"a/documents", "a/filtered", "tokenizer", "probe/a", "pretrain", "cooldown"}
+    assert killed == set((tmp_path / "writes").read_text().split())
 
     unbroken, broken = (Store.open(tmp_path / name) for name in ("unbroken", "broken"))
     assert versions(broken) == versions(unbroken)
