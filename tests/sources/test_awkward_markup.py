@@ -32,8 +32,9 @@ def page_text(markup):
         (html_to_text, "<ol>a" * 1500),
         (opinion_html_to_text, "<sup>----------" * 400),
         (rst_to_text, "a\n" * 20_001),
+        (rst_to_text, "#. " * 500 + "a"),
     ],
-    ids=["latex", "lists", "vocabulary", "rst"],
+    ids=["latex", "lists", "vocabulary", "long rst", "deep rst"],
 )
 def test_markup_past_a_limit_is_refused(parse, markup):
     with pytest.raises(UnreadableRecordError, match="the limit of"):

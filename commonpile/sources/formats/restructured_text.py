@@ -33,8 +33,11 @@ def rst_to_text(source: str) -> str:
     if source.count("\n") > MAX_LINES:
         raise UnreadableRecordError(f"it is over the limit of {MAX_LINES:,} lines")
     document = utils.new_document("", _settings())
-    Parser(inliner=_inliner()).parse(source, document)
-    return _blocks(document)
+    try:
+        Parser(inliner=_inliner()).parse(source, document)
+        return _blocks(document)
+    except RecursionError:
+        raise UnreadableRecordError("it nests deeper than the limit of docutils") from None
 
 
 def _inliner() -> Inliner:
