@@ -3,7 +3,7 @@
 import argparse
 import os
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import torch.distributed
@@ -42,9 +42,12 @@ def main() -> None:
     try:
         with exclusive(folder) if rank == 0 else nullcontext():
             train(folder, ranks)
-    except CommonpileError as error:
-        folder.failure.write_text(str(error))
+    except (CommonpileError, OSError) as error:
+        with suppress(OSError):
+            folder.note_failure(str(error))
         raise SystemExit(str(error)) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
 

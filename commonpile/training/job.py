@@ -11,6 +11,7 @@ from commonpile.training.loader import TokenFiles, Vocabulary
 from commonpile.training.reading import Reading
 
 CHECKPOINTS = ("state-*", "weights-*")
+FAILURE_CHARACTERS = 4000
 
 
 class Job(BaseModel):
@@ -56,6 +57,12 @@ class RunFolder:
     @property
     def lock(self) -> Path:
         return self.path / "lock"
+
+    def note_failure(self, message: str) -> None:
+        """Written in place and padded, so that a blank one reserves room on a filling disk."""
+        self.failure.touch()
+        with self.failure.open("r+") as file:
+            file.write(message.ljust(FAILURE_CHARACTERS))
 
     def hold(self, job: Job) -> Job:
         with replacing(self.job) as partial:

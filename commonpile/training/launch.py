@@ -4,7 +4,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
@@ -13,13 +13,14 @@ from commonpile.recipe.training import RunSettings
 from commonpile.training.job import RunFolder
 
 WORKER = ("-m", "commonpile.training")
+GRACE_SECONDS = 5
 
 
 def launch(name: str, folder: RunFolder, run: RunSettings) -> None:
     """Returns once the folder holds the run's outcome."""
     hardware, worker = run.hardware, [*WORKER, str(folder.path)]
     with exclusive(folder):
-        folder.failure.unlink(missing_ok=True)
+        folder.note_failure("")
     if hardware.launcher == "manual":
         raise CommonpileError(
             f"{name} is ready to train. Start it under torchrun or srun, then run again:\n"
@@ -32,7 +33,7 @@ def launch(name: str, folder: RunFolder, run: RunSettings) -> None:
 
     release_gpu_memory()
     if (devices := local_devices(run)) > 1:
-        torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+        torchrun = [sys.executable, "-m", "commonpile.training.torchrun", "--standalone"]
         local = ["--local-addr=127.0.0.1", f"--nproc-per-node={devices}"]
         return _run(name, folder, [*torchrun, *local, *worker])
 
@@ -66,13 +67,16 @@ def _run(name: str, folder: RunFolder, command: Sequence[str]) -> None:
     try:
         status = process.wait()
     finally:
+        # Ctrl-C reaches the launcher too, and a second signal would cut its clean-up short.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(GRACE_SECONDS)
         # On SIGTERM launchers stop their ranks. On the SIGKILL of `subprocess.run` they cannot.
         process.terminate()
         process.wait()
     if folder.outcome.exists():
         return
-    if folder.failure.exists():
-        raise CommonpileError(folder.failure.read_text())
+    if message := folder.failure.read_text().strip():
+        raise CommonpileError(message)
     raise CommonpileError(
         f"{name} has not finished: `{shlex.join(command)}` ended with status {status}. "
         "Run again to resume from the last checkpoint."

@@ -49,6 +49,7 @@ class TrainingCheck:
             file = write_documents(services.work / f"{name}.jsonl", documents)
             services.s3.upload_file(file, BUCKET, file.name)
         self.local, self.remote = services.work / "local" / "store", f"s3://{BUCKET}/store"
+        self.bucket = Store.open(self.remote)
         self.local_run = self.start("local", self.local, OMP_NUM_THREADS="1")
         self.variables = services.start_ray([1, 1], GLOO_SOCKET_IFNAME="lo")
 
@@ -75,13 +76,13 @@ class TrainingCheck:
         taken = [event.step for event in EventAccumulator(str(logs)).Reload().Scalars("loss")]
         assert taken == list(range(saved + 1, STEPS + 1)), (saved, taken)
         assert self.services.log("driver").count("training probe-") == len(SOURCES)
-        assert not list(Store.open(self.remote).records("runs"))
+        assert not list(self.bucket.records("runs"))
         assert not list(self.services.work.glob("**/runs/*/*"))
 
     def two_nodes_give_the_local_losses_and_weights(self):
         assert self.local_run.wait() == 0
         assert "training cooldown on 2 x 1 CPU" in self.services.log("driver")
-        stores = Store.open(self.local), Store.open(self.remote)
+        stores = Store.open(self.local), self.bucket
         for asset in (*(f"probe/{name}" for name in SOURCES), "pretrain", "cooldown"):
             (losses, weights), (other_losses, other_weights) = (_run(s, asset) for s in stores)
             assert np.abs(losses - other_losses).max() <= 2e-4, asset
@@ -104,9 +105,8 @@ class TrainingCheck:
             return set()
 
     def saved_step(self):
-        store = Store.open(self.remote)
-        indexes = (e.name for e in store.records("runs") if e.name.endswith("mirrored.json"))
-        names = (name for index in indexes for name in store.read_json(index) or ())
+        indexes = (e.name for e in self.bucket.records("runs") if e.name.endswith("mirrored.json"))
+        names = (name for index in indexes for name in self.bucket.read_json(index) or ())
         return max((int(n[6:]) for n in names if n.startswith("state-")), default=0)
 
 

@@ -186,6 +186,13 @@ def test_a_launcher_that_fails_is_named(store):
         trainer_for(store).pretrain("run", tiny_run(), STAGES)
 
 
+def test_a_rank_reports_its_failure_in_room_that_was_reserved(store):
+    rank = 'f="$4/failure.txt"; test "$(wc -c < "$f")" -gt 1000 && printf "No room." 1<> "$f"'
+    run = tiny_run(hardware={"launcher": ["sh", "-c", rank, "launcher"]})
+    with pytest.raises(CommonpileError, match=r"^No room\.$"):
+        trainer_for(store).pretrain("run", run, STAGES)
+
+
 def test_accumulated_gradients_equal_one_pass(store, reference):
     result = trainer_for(store).pretrain("run", tiny_run(hardware={"micro_batch": 2}), STAGES)
     assert distance(weights(store, result.content["files"]), reference[1]) < 1e-4

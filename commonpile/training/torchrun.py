@@ -1,0 +1,11 @@
+"""torchrun, without its own traceback: the ranks and `commonpile run` say what went wrong."""
+
+from torch.distributed.elastic.multiprocessing.api import SignalException
+from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+from torch.distributed.run import main
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (ChildFailedError, SignalException):
+        raise SystemExit(1) from None
