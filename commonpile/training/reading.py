@@ -94,8 +94,12 @@ class Reading(BaseModel):
 
 def steps_that_read(store: Store, reading: Json, source: str, id: str) -> list[tuple[int, int]]:
     """Inclusive ranges of the steps whose batches held any of a document's tokens."""
-    plan = Reading.model_validate(reading)
     document = frozen_document(store, reading, source, id)
+    return steps_of(Reading.model_validate(reading), source, document)
+
+
+def steps_of(plan: Reading, source: str, document: Json | None) -> list[tuple[int, int]]:
+    """The same, for a row of the source's frozen index."""
     if not document or not document["count"]:
         return []
     start, stop = document["offset"], document["offset"] + document["count"]
