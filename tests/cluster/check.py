@@ -6,9 +6,7 @@ Run it as `python -m tests.cluster.check`.
 import os
 import signal
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 import psutil
 
@@ -17,7 +15,8 @@ from commonpile.store.lineage import current_manifests
 from commonpile.store.store import Store
 from tests.cluster import turnstile
 from tests.cluster.material import write_dumps, write_recipe
-from tests.cluster.services import BIN, BUCKET, ISOLATED, Services, isolate, kill, wait_for
+from tests.cluster.parts import run_parts
+from tests.cluster.services import BIN, BUCKET, kill, wait_for
 
 NODES = 2
 
@@ -149,30 +148,12 @@ def _is_alive(process):
         return False
 
 
-def main():
-    isolate()
-    start = time.monotonic()
-    print("Network and folders:", "isolated" if ISOLATED in os.environ else "this machine's")
-    # Ray's sockets lie in here, and their paths must be short.
-    with tempfile.TemporaryDirectory(dir="/tmp") as work, Services(Path(work)) as services:
-        os.environ["COMMONPILE_CACHE"] = f"{work}/cache"
-        try:
-            check = Check(services)
-            for part in (
-                check.the_local_run_has_work_for_every_pass,
-                check.two_nodes_give_the_local_digests,
-                check.faults_cost_only_the_shards_in_flight,
-                check.two_runs_and_gc_share_a_store,
-                check.no_secret_was_logged_or_stored,
-            ):
-                part()
-                name = part.__name__.replace("_", " ")
-                print(f"{time.monotonic() - start:4.0f} s  ok: {name}", flush=True)
-        except Exception:
-            for log in sorted(Path(work).glob("*.log")):
-                print(f"--- {log.name}\n{services.log(log.stem)[-2500:]}", flush=True)
-            raise
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(
+        Check,
+        Check.the_local_run_has_work_for_every_pass,
+        Check.two_nodes_give_the_local_digests,
+        Check.faults_cost_only_the_shards_in_flight,
+        Check.two_runs_and_gc_share_a_store,
+        Check.no_secret_was_logged_or_stored,
+    )

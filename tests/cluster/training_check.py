@@ -4,11 +4,7 @@ Run it as `python -m tests.cluster.training_check`.
 """
 
 import json
-import os
 import shutil
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,7 +12,8 @@ from safetensors.numpy import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from commonpile.store.store import Store
-from tests.cluster.services import BIN, BUCKET, Services, isolate, wait_for
+from tests.cluster.parts import run_parts
+from tests.cluster.services import BIN, BUCKET, wait_for
 from tests.pipeline import prose, write_documents
 
 SOURCES = ("letters", "reports")
@@ -125,27 +122,11 @@ def _run(store, asset):
     return losses, np.concatenate([weights[name].ravel() for name in sorted(weights)])
 
 
-def main():
-    isolate()
-    start = time.monotonic()
-    with tempfile.TemporaryDirectory(dir="/tmp") as work, Services(Path(work)) as services:
-        os.environ["COMMONPILE_CACHE"] = f"{work}/cache"
-        try:
-            check = TrainingCheck(services)
-            for part in (
-                check.two_probes_train_at_once,
-                check.the_ranks_end_with_a_killed_driver,
-                check.another_driver_resumes_from_the_bucket,
-                check.two_nodes_give_the_local_losses_and_weights,
-            ):
-                part()
-                name = part.__name__.replace("_", " ")
-                print(f"{time.monotonic() - start:4.0f} s  ok: {name}", flush=True)
-        except Exception:
-            for log in sorted(Path(work).glob("*.log")):
-                print(f"--- {log.name}\n{services.log(log.stem)[-2500:]}", flush=True)
-            raise
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(
+        TrainingCheck,
+        TrainingCheck.two_probes_train_at_once,
+        TrainingCheck.the_ranks_end_with_a_killed_driver,
+        TrainingCheck.another_driver_resumes_from_the_bucket,
+        TrainingCheck.two_nodes_give_the_local_losses_and_weights,
+    )
