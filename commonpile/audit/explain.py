@@ -41,7 +41,7 @@ def explain(store: Store, id_or_url: str, limit: int) -> list[Json]:
         former = lineage(store, trained_manifests(store))
         for source, _, filtered in filtered_sources(store, former):
             rows = read_ledger(store, filtered, named(source) & ~pl.col("id").is_in(known[source]))
-            known[source] += rows["id"]
+            known[source] += rows["id"].to_list()
             rows = rows.with_columns(stage=pl.lit("dumps"), reason=pl.lit(GONE), value=None)
             matches += _matches(store, source, filtered, rows.head(limit), readers)
     return matches[:limit]
@@ -97,6 +97,8 @@ def _matches(
         return []
     files = store.get_json(filtered["dumps"])["files"]
     rows = _redacted(store, filtered["raw_shards"] if passes else None, rows)
+    read = rows.filter(pl.col("stage").ne_missing(READING))
+    seen = readers.of(source, dict(read.select("id", "text_digest").iter_rows()))
     matches = [
         {
             "source": source,
@@ -123,9 +125,7 @@ def _matches(
             "duplicate_of": {"source": row["partner_source"], "id": row["partner_id"]}
             if row.get("partner_id")
             else None,
-            "seen_by": readers.of(source, row["id"], row["text_digest"])
-            if row["stage"] != READING
-            else [],
+            "seen_by": seen[row["id"]] if row["stage"] != READING else [],
         }
         for row in rows.iter_rows(named=True)
     ]

@@ -1,6 +1,7 @@
 """Which trained tokenizers and models read a document, and when."""
 
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
 from commonpile.training.order import slots_of
-from commonpile.training.reading import Reading, frozen_document, steps_that_read
+from commonpile.training.reading import Reading, frozen_documents, steps_of
 
 CONTINUING = ("cooldown", "model")
 """Assets whose weights carry on from their parents', in order."""
@@ -44,21 +45,13 @@ class Readers:
         trained = ((name, run["sample"]) for name, run in self.runs.items() if "sample" in run)
         return {name: get_table(self.store, sample) for name, sample in trained}
 
-    def of(self, source: str, id: str, text_digest: bytes | None = None) -> list[Json]:
-        """`run`, `steps`, and whether the run read the text that `text_digest` stands for."""
-        seen = []
-        for name, content in self.runs.items():
-            steps, document = [], None
-            if name in self.samples:
-                sample = self.samples[name].filter(source=source, id=id)
-                document = sample.row(0, named=True) if sample.height else None
-            elif "reading" in content and (
-                steps := steps_that_read(self.store, content["reading"], source, id)
-            ):
-                document = frozen_document(self.store, content["reading"], source, id)
-            if document:
-                same = document["text_digest"] == text_digest
-                seen.append(
+    def of(self, source: str, text_digests: Mapping[str, bytes]) -> dict[str, list[Json]]:
+        """For each id, every `run` that read it, the `steps`, and whether it read that text."""
+        seen: dict[str, list[Json]] = {id: [] for id in text_digests}
+        for name in self.runs:
+            for document, steps in self._read_by(name, source, list(text_digests)):
+                same = document["text_digest"] == text_digests[document["id"]]
+                seen[document["id"]].append(
                     {"run": name, "steps": [list(span) for span in steps], "same_text": same}
                 )
         return seen
@@ -95,6 +88,18 @@ class Readers:
                     if step := first.get(names.get((parent.asset, parent.version), "")):
                         first[name] = min(step, first.get(name, step))
         return first
+
+    def _read_by(
+        self, run: str, source: str, ids: list[str]
+    ) -> Iterator[tuple[Json, list[tuple[int, int]]]]:
+        if run in self.samples:
+            sample = self.samples[run].filter(pl.col("id").is_in(ids), source=source)
+            yield from ((document, []) for document in sample.to_dicts())
+        elif "reading" in self.runs[run]:
+            plan = Reading.model_validate(self.runs[run]["reading"])
+            for document in frozen_documents(self.store, plan, source, ids):
+                if steps := steps_of(plan, source, document):
+                    yield document, steps
 
     def _spans(self, reading: Json, documents: pl.DataFrame) -> dict[str, pl.DataFrame]:
         """By source, where those of the documents that a run could read lie in its tokens."""

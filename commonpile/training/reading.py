@@ -94,8 +94,8 @@ class Reading(BaseModel):
 
 def steps_that_read(store: Store, reading: Json, source: str, id: str) -> list[tuple[int, int]]:
     """Inclusive ranges of the steps whose batches held any of a document's tokens."""
-    document = frozen_document(store, reading, source, id)
-    return steps_of(Reading.model_validate(reading), source, document)
+    plan = Reading.model_validate(reading)
+    return steps_of(plan, source, next(iter(frozen_documents(store, plan, source, [id])), None))
 
 
 def steps_of(plan: Reading, source: str, document: Json | None) -> list[tuple[int, int]]:
@@ -114,14 +114,14 @@ def steps_of(plan: Reading, source: str, document: Json | None) -> list[tuple[in
     return _ranges(steps)
 
 
-def frozen_document(store: Store, reading: Json, source: str, id: str) -> Json | None:
-    """The document as the run knew it, with the `text_digest` of the version it could read."""
-    if source not in reading["sources"]:
-        return None
+def frozen_documents(store: Store, plan: Reading, source: str, ids: Sequence[str]) -> list[Json]:
+    """Those that the run knew, each with the `text_digest` of the version it could read."""
+    if source not in plan.sources:
+        return []
     import polars as pl  # only audits ask, and GPU nodes may lack it
 
-    index = pl.scan_parquet(store.path(reading["sources"][source]["index"]), glob=False)
-    return next(index.filter(id=id).collect().iter_rows(named=True), None)
+    index = pl.scan_parquet(store.path(plan.sources[source].index), glob=False)
+    return index.filter(pl.col("id").is_in(ids)).collect().to_dicts()
 
 
 def _ranges(parts: Sequence[Integers]) -> list[tuple[int, int]]:

@@ -92,8 +92,7 @@ def test_seen_by_gives_the_steps_of_the_batches_that_training_got(tmp_path, monk
     assert 5 < len(really) < index.filter(split="train").height  # under one epoch
 
     readers = Readers(store)
-    for id in index["id"]:
-        seen = readers.of("blog", id)
+    for id, seen in readers.of("blog", dict.fromkeys(index["id"], b"")).items():
         steps = {step for run in seen for a, b in run["steps"] for step in range(a, b + 1)}
         assert steps == really[id], id
         first = readers.first_steps(pl.DataFrame({"source": "blog", "id": id}))
