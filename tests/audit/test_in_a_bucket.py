@@ -20,8 +20,8 @@ def test_a_page_is_explained_released_purged_and_brought_back(tmp_path):
 
     new_site(tmp_path)
     store = Store.open(ROOT)
-    table = {"sources": {"blog": {"path": str(tmp_path / "blog"), "filters": ["length"]}}}
-    table["dedup"] = {"near": False}
+    table = {"sources": {"blog": {"path": str(tmp_path / "blog"), "filters": []}}}
+    table["dedup"] = {"exact": False, "near": False}
     build_graph(store, table)
     before = exported()
     assert json.loads(call("status", "--json"))["sources"]["blog"]["kept"] == len(before)
