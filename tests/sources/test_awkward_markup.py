@@ -31,7 +31,7 @@ def page_text(markup):
         (latex_to_text, r"\input{a};\section" * 400),
         (html_to_text, "<ol>a" * 1500),
         (opinion_html_to_text, "<sup>----------" * 400),
-        (rst_to_text, "a\n" * 20_001),
+        (rst_to_text, "a\r" * 20_001),
         (rst_to_text, "#. " * 500 + "a"),
     ],
     ids=["latex", "lists", "vocabulary", "long rst", "deep rst"],

@@ -30,7 +30,7 @@ _UNSEEN = (nodes.comment, nodes.substitution_definition, nodes.image, nodes.raw,
 
 
 def rst_to_text(source: str) -> str:
-    if source.count("\n") > MAX_LINES:
+    if len(source.splitlines()) > MAX_LINES:
         raise UnreadableRecordError(f"it is over the limit of {MAX_LINES:,} lines")
     document = utils.new_document("", _settings())
     try:
