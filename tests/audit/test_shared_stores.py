@@ -49,3 +49,11 @@ def test_a_raw_release_records_each_documents_tier(store, tmp_path):
     files = list(store.local_folder("released/v1/data/notes").rglob("*.gz"))
     assert files
     assert all(b"tier_origin" in gzip.decompress(file.read_bytes()) for file in files)
+
+
+def test_a_files_name_cannot_drive_the_terminal(store, tmp_path):
+    table = recipe(tmp_path, "notes", path=str(tmp_path / "*.jsonl"), max_quarantined=1)
+    write_documents(tmp_path / "\x1b[2J.jsonl", [{"text": prose(0)}, {"title": "No text"}])
+    build_graph(store, table)
+    for name in ("quarantine", "status"):
+        assert "\\x1b[2J.jsonl" in command(name, "--store", store.backend)
