@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -139,7 +140,8 @@ class Removals:
         found = (
             pl.DataFrame({"row": suspects.repeat(np.diff(starts)).astype(np.uint32), "gram": grams})
             .unique()
-            .join(self.grams, "gram", "left")
+            .sort("gram")
+            .pipe(lambda rows: rows.with_columns(self._entries_of(rows["gram"].to_numpy())))
             .group_by("row")
             .agg(
                 pl.col("entry").drop_nulls().mode().min(),
@@ -164,13 +166,26 @@ class Removals:
         return named.fill_null(named.clear(len(named)).scatter(copies["row"], copies["entry"]))
 
     def _suspects(self, texts: pl.Series) -> np.ndarray:
-        """Rows with any gram that a small table of leading bits cannot rule out."""
+        """Rows with any removed gram. A small table of leading bits rules out most grams."""
         if self.grams.is_empty() or texts.is_empty():
             return np.empty(0, np.int64)
+        grams, starts = all_grams(texts)
+        near = np.flatnonzero(self._leading_bits[_leading(grams)])
+        near = near[np.argsort(grams[near])]
+        found = near[self._entries_of(grams[near]).is_not_null().to_numpy()]
+        return np.unique(starts.searchsorted(found, "right") - 1)
+
+    def _entries_of(self, grams: Hashes) -> pl.Series:
+        """Null for a gram that no entry has. A join would read all the register for each shard."""
+        removed = self.grams["gram"].to_numpy()
+        places = removed.searchsorted(grams).clip(max=len(removed) - 1)
+        return self.grams["entry"].gather(places).set(pl.Series(removed[places] != grams), None)
+
+    @cached_property
+    def _leading_bits(self) -> np.ndarray:
         known = np.zeros(2**_FILTER_BITS, np.bool_)
         known[_leading(self.grams["gram"].to_numpy())] = True
-        grams, starts = all_grams(texts)
-        return np.flatnonzero(np.logical_or.reduceat(known[_leading(grams)], starts[:-1]))
+        return known
 
 
 def _leading(grams: Hashes) -> np.ndarray:
