@@ -82,6 +82,7 @@ MARKUP = [
     ("captions", "\n00:00.0 --> 00:01.0\n<v A>word №\n", "WEBVTT\n…"),
     ("people", "Author № <a@b.org>, ", "…"),
     ("docstrings", 'def f№():\n    """A."""\n', "…"),
+    ("docstrings", "\n" * 10, '"""…a"""'),
     ("front_matter", "key№: a\n", "…"),
     ("rst", "a", "…"),
     ("rst", "*word* ``№`` ", "…"),

@@ -10,6 +10,7 @@ from commonpile.sources.formats.entities import parse_with_entities
 from commonpile.sources.formats.github_markdown import post_text
 from commonpile.sources.formats.html_fragment import html_to_text
 from commonpile.sources.formats.latex import latex_to_text
+from commonpile.sources.formats.python_source import docstrings
 from commonpile.sources.formats.restructured_text import rst_to_text
 from commonpile.sources.formats.web_page import main_text, parse_page
 from commonpile.sources.formats.whole_files import document_in
@@ -86,6 +87,10 @@ def test_a_very_wide_row_is_broken_and_loses_no_cell():
     rows = page_text(f"<table><tr><td>{'<td>'.join(cells)}</table>").split("\n")
     assert [row.split(" | ")[0] for row in rows] == ["c0", "c1000", "c2000"]
     assert re.findall(r"c\d+", " ".join(rows)) == cells
+
+
+def test_a_docstring_may_open_with_any_number_of_blank_lines():
+    assert docstrings('"""' + " \n" * 100_000 + '  a\n    b"""') == [("", "a\n  b")]
 
 
 def test_front_matter_may_follow_a_blank_line():

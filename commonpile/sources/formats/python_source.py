@@ -26,7 +26,9 @@ def docstrings(source: str) -> list[tuple[str, str]]:
             owner = token["name"]
         elif token.lastgroup and owner is not None:
             if before.endswith(":") if owner else not before:
-                found.append((owner, inspect.cleandoc(token[token.lastgroup]).strip()))
+                # cleandoc takes quadratic time over blank lines at the start.
+                text = re.sub(r"\A\s*\n", "\n", token[token.lastgroup])
+                found.append((owner, inspect.cleandoc(text).strip()))
             owner = None
         before = token[0]
     return found
