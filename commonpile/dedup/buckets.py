@@ -52,12 +52,12 @@ def postings_by_bucket(
     places = np.zeros(BUCKETS + 1, np.int64)
     for value in hashes:
         places[np.int64(value >> U64(64 - BUCKET_BITS)) + 1] += 1
-    for bucket in range(BUCKETS):  # numba imports SciPy to load `cumsum`
-        places[bucket + 1] += places[bucket]
+    for before in range(BUCKETS):  # numba imports SciPy to load `cumsum`
+        places[before + 1] += places[before]
     postings = np.empty(len(hashes), POSTING)
     for text in range(len(ranks)):
         for at in range(starts[text], starts[text + 1]):
-            bucket = np.int64(hashes[at] >> U64(64 - BUCKET_BITS))
+            bucket = hashes[at] >> U64(64 - BUCKET_BITS)
             posting = postings[places[bucket]]
             posting.hash, posting.rank = hashes[at], ranks[text]
             places[bucket] += 1

@@ -17,6 +17,13 @@ from commonpile.files.cache import cache_folder
 
 SHARED_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 """Passed on to workers. Ray logs these, so each node must have its own credentials."""
+WORKER_VARIABLES = {
+    "POLARS_MAX_THREADS": "1",  # each task is given one core
+    # Polars and glibc keep freed memory for the next shard, which would fault it all in again.
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:10000",
+    "MALLOC_MMAP_THRESHOLD_": str(2**28),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+}
 OBJECT_STORE_BYTES_PER_WORKER = 200_000_000
 _LOCAL_TOKEN = secrets.token_hex(32)
 
@@ -24,7 +31,7 @@ _LOCAL_TOKEN = secrets.token_hex(32)
 def connect(workers: int | None) -> None:
     address = os.environ.get("RAY_ADDRESS") or "local"
     variables = {name: os.environ[name] for name in SHARED_VARIABLES if name in os.environ}
-    variables |= {"POLARS_MAX_THREADS": "1"}  # each task is given one core
+    variables |= WORKER_VARIABLES
     if address != "local":
         _require_listener(address)
         return _init(address, variables)
