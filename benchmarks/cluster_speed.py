@@ -3,6 +3,7 @@
     python -m benchmarks.cluster_speed RECIPE
 
 SeaweedFS and Ray share the machine's cores with the run, and are started before the clock.
+The order is local, Ray, Ray, local, so that a machine whose speed drifts favours neither.
 """
 
 import argparse
@@ -12,10 +13,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import mean
 
 import psutil
 
-from benchmarks.measure import measure
+from benchmarks.measure import Measured, measure
 from commonpile.engine.local import usable_cores
 from commonpile.store.lineage import current_manifests
 from commonpile.store.store import Store
@@ -26,37 +28,41 @@ from tests.cluster.services import BUCKET, Services, isolate
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipe", type=Path)
-    parser.add_argument("--runs", type=int, default=2, help="The first also prepares the models.")
+    parser.add_argument("--warm-up", type=Path, help="A smaller recipe with the same models.")
     options = parser.parse_args()
+    recipe, warm_up = options.recipe, options.warm_up or options.recipe
     isolate()
-    with tempfile.TemporaryDirectory(dir="/tmp") as work, Services(Path(work)) as services:
-        run = ("run", options.recipe, "--until", "tokens", "--store")
-        local = min(
-            (measure(*run, f"{work}/store{number}") for number in range(options.runs)),
-            key=lambda measured: measured.seconds,
-        )
-        folder = Store.open(f"{work}/store0")
+    with tempfile.TemporaryDirectory(dir="/tmp") as work:
+        build(warm_up, f"{work}/warm")
+        local, ray = [build(recipe, f"{work}/first")], []
+        print(f"local: {local[0]}", flush=True)
+        folder = Store.open(f"{work}/first")
+        with Services(Path(work)) as services:
+            services.start_s3()
+            variables = services.start_ray([usable_cores()])
+            build(warm_up, f"s3://{BUCKET}/warm", **variables)
+            before = services.requests()
+            for url in (f"s3://{BUCKET}/first", f"s3://{BUCKET}/second"):
+                with cpu_by_program() as cpu:
+                    ray.append(build(recipe, url, **variables))
+                print(f"Ray and S3: {ray[-1].seconds:.1f} s; CPU-s: {listed(cpu)}", flush=True)
+                if digests(Store.open(url)) != digests(folder):
+                    raise SystemExit("The two engines built different corpora.")
+            requests = (services.requests() - before) / len(ray)
+        local.append(build(recipe, f"{work}/second"))
+        print(f"local: {local[1]}")
         megabytes = text_bytes(folder) / 1e6
-        print(f"{megabytes:,.0f} MB of text, {usable_cores()} cores, best of {options.runs}")
-        print(f"local: {megabytes / local.seconds:.1f} MB/s, {local.cpu_seconds:.1f} s of CPU")
-        print(f"  seconds: {listed(local.phases)}", flush=True)
-
-        services.start_s3()
-        variables, trials = services.start_ray([usable_cores()]), []
-        for number in range(options.runs):
-            url, before = f"s3://{BUCKET}/store{number}", services.requests()
-            with cpu_by_program() as cpu:
-                measured = measure(*run, url, **variables)
-            trials.append((measured, cpu, services.requests() - before))
-            if digests(Store.open(url)) != digests(folder):
-                raise SystemExit("The two engines built different corpora.")
-        ray, cpu, requests = min(trials, key=lambda trial: trial[0].seconds)
-        print(f"Ray and S3: {megabytes / ray.seconds:.1f} MB/s, {cpu.total():.1f} s of CPU")
-        print(f"  seconds: {listed(ray.phases)}\n  CPU seconds: {listed(cpu)}")
-        print(f"Ray and S3 reach {local.seconds / ray.seconds:.0%} of the local speed.")
         stored = sum(entry.size for entry in folder.records("objects")) / 1e6
-        print(f"{requests:,.0f} S3 requests, {1000 * requests / megabytes:,.0f} for each GB")
-        print(f"{stored / megabytes:.2f} bytes stored for each byte of text")
+
+    here, there = (megabytes / mean(run.seconds for run in runs) for runs in (local, ray))
+    print(f"{megabytes:,.0f} MB of text on {usable_cores()} cores")
+    print(f"Ray and S3 reach {there:.1f} MB/s, or {there / here:.0%} of the local {here:.1f}.")
+    print(f"{1000 * requests / megabytes:,.0f} S3 requests for each GB")
+    print(f"{stored / megabytes:.2f} bytes stored for each byte of text")
+
+
+def build(recipe: Path, store: str, **variables: str) -> Measured:
+    return measure("run", recipe, "--until", "tokens", "--store", store, **variables)
 
 
 @contextmanager
