@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from typing import Any
 
 from commonpile.engine.engine import R, T
@@ -65,12 +66,13 @@ class LocalEngine:
 
 class _Processes(ProcessPoolExecutor):
     def submit(self, work: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
-        """Workers start here, and inherit the mask: Ctrl-C must not reach one that is starting."""
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            return super().submit(work, *args, **kwargs)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        """Workers start here, so Ctrl-C must neither reach one nor stop us while it starts.
+
+        A worker inherits this thread's mask, and Python interrupts only the main thread.
+        """
+        block = partial(signal.pthread_sigmask, signal.SIG_BLOCK, {signal.SIGINT})
+        with ThreadPoolExecutor(1, initializer=block) as starter:
+            return starter.submit(super().submit, work, *args, **kwargs).result()
 
 
 def follow_parent() -> None:
