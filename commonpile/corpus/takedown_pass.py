@@ -45,7 +45,7 @@ def taken_down(build: Build, survivors: Survivors) -> Findings:
 
 def remember_named(register: Register, sources: Mapping[str, Json]) -> pl.DataFrame:
     """Finds the named documents in each ledger, dropped ones too, and keeps their grams."""
-    store, removals = register.store, register.removals()
+    store, removals = register.store, register.removals(grams=False)
     found = [NAMED_SCHEMA.to_frame()]
     for source, filtered in sources.items():
         ledger = get_table(store, filtered["ledger"], [*NAMING_COLUMNS, "shard", "row"])

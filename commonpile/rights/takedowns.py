@@ -80,20 +80,21 @@ class Register:
         """Keeps the digests by which ledgers know these texts, which will have no grams left."""
         self._keep("erased", entry_id, b"".join(digests(texts).unique().sort()))
 
-    def removals(self, only: Sequence[Takedown] | None = None) -> "Removals":
+    def removals(self, only: Sequence[Takedown] | None = None, *, grams: bool = True) -> "Removals":
+        """Without `grams`, which are slow to load, it finds what is named but no copies."""
         entries = self.in_force() if only is None else only
         parts = [
             pl.DataFrame({"gram": np.frombuffer(data, np.uint64), "entry": entry})
-            for entry, data in self._kept("grams", entries)
+            for entry, data in self._kept("grams", entries if grams else ())
         ]
         empty = pl.DataFrame(schema={"gram": pl.UInt64, "entry": pl.String})
-        grams = pl.concat([empty, *parts]).sort("gram", "entry")
+        kept = pl.concat([empty, *parts]).sort("gram", "entry")
         erased = {
             data[at : at + _DIGEST_BYTES]: entry
             for entry, data in self._kept("erased", entries)
             for at in range(0, len(data), _DIGEST_BYTES)
         }
-        return Removals(entries, grams.unique("gram", keep="first", maintain_order=True), erased)
+        return Removals(entries, kept.unique("gram", keep="first", maintain_order=True), erased)
 
     def _keep(self, kind: str, entry_id: str, data: bytes) -> None:
         name = f"takedowns/{kind}/{entry_id}/{hashlib.sha256(data).hexdigest()}"
