@@ -62,7 +62,8 @@ class ShardWriter:
         if not self.purged:
             return rows, False
         register, entries = Register(self.store), self.purged
-        named = rows.select("text", register.removals(entries).named(self.source.name, rows))
+        naming = register.removals(entries, grams=False)
+        named = rows.select("text", naming.named(self.source.name, rows))
         for (entry,), texts in named.drop_nulls().group_by("entry"):
             register.remember(entry, texts["text"])
         erased = register.removals(entries).removed(self.source.name, rows)
