@@ -3,7 +3,7 @@
 import polars as pl
 
 from commonpile.audit.snapshot import read_ledger
-from commonpile.rights.takedowns import Register
+from commonpile.rights.removals import Removals
 from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
@@ -61,5 +61,5 @@ def excerpt(texts: pl.Series) -> pl.Series:
 def _excerpts(store: Store, source: str, raw_shard: str, rows: pl.Series) -> pl.Series:
     """Null for what has been taken down: no purge reaches the log in which these are shown."""
     documents = get_table(store, raw_shard, ["id", "url", "authors", "text"])[rows]
-    removed = Register(store).removals().removed(source, documents)
+    removed = Removals.of(store).removed(source, documents)
     return excerpt(documents["text"]).scatter(removed.arg_true(), None)

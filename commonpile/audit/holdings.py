@@ -6,8 +6,9 @@ from functools import partial
 
 import polars as pl
 
+from commonpile.dedup.gram_table import GramTable
 from commonpile.engine.engine import Engine
-from commonpile.rights.takedowns import NAMING_COLUMNS, Removals
+from commonpile.rights.removals import NAMING_COLUMNS, Removals, copies_in
 from commonpile.store.manifest import Json
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
@@ -30,7 +31,7 @@ class Holdings:
         """The `id` and `file` of each record that is named or is a copy, dropped ones too."""
         columns = [*NAMING_COLUMNS, "file", "shard", "row"]
         ledger = get_table(self.store, filtered["ledger"], columns)
-        is_sought = not removals.grams.is_empty() and has_text(self.store, filtered)
+        is_sought = removals.gram_files and has_text(self.store, filtered)
         is_copy = _is_among(self.copies(removals, _pairs(filtered), source) if is_sought else ())
         is_named = removals.named(source, ledger).is_not_null()
         return ledger.filter(is_named | is_copy).select("id", "file")
@@ -39,7 +40,7 @@ class Holdings:
         """For each pair, the rows that copy a removed text."""
         known = self._copies.setdefault(removals.digest, {})
         new = [pair for pair in pairs if pair not in known]
-        search = partial(_search_both, self.store, partial(_rows_copying, removals))
+        search = partial(_search_both, self.store, partial(_rows_copying, removals.grams))
         known.update(zip(new, self.engine.map(search, new, label), strict=True))
         return [known[pair] for pair in pairs]
 
@@ -71,5 +72,5 @@ def _search_both(store: Store, search: Search, pair: Pair) -> set[int]:
     return {*search(raw), *edited.gather(search(filtered.gather(edited)))}
 
 
-def _rows_copying(removals: Removals, texts: pl.Series) -> pl.Series:
-    return removals.copies(texts)["row"]
+def _rows_copying(grams: GramTable, texts: pl.Series) -> pl.Series:
+    return copies_in(grams, texts)["row"]

@@ -11,7 +11,7 @@ from commonpile.corpus.chain import LICENSED
 from commonpile.corpus.kept import Corpus
 from commonpile.corpus.verdicts import verdicts_in
 from commonpile.errors import CommonpileError
-from commonpile.rights.takedowns import NAMING_COLUMNS, Register, Removals
+from commonpile.rights.removals import NAMING_COLUMNS, Removals
 from commonpile.store.lineage import ancestors
 from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
@@ -67,7 +67,7 @@ class Snapshot:
     @cached_property
     def pending(self) -> Removals | None:
         """The register, unless the corpus was built with it: a takedown never waits for a run."""
-        removals, manifest = Register(self.store).removals(), self.manifest
+        removals, manifest = Removals.of(self.store), self.manifest
         while removals.entries and manifest.asset != "takedowns":
             manifest = self.store.manifest_by_digest(next(iter(manifest.parents.values())))
         applied = not removals.entries or manifest.summary.get("register") == removals.digest

@@ -31,7 +31,7 @@ def edges_filter(source: str, chain: Chain) -> RepeatedEdges:
 def count_edges(build: Build, source: str, edges: RepeatedEdges) -> Result:
     """Every live document counts, admitted or not. Copies of one text count once."""
     store, documents = build.store, build.input(f"{source}/documents")
-    tasks = {_keys_task(edges, shard): shard for shard in documents["shards"]}
+    tasks = [(_keys_task(edges, shard), shard) for shard in documents["shards"]]
     listed = build.map_cached(partial(_list_keys, store, edges), tasks, f"{source} edges")
     live = get_table(store, documents["live"], ["shard", "row"])
     seen = [pl.DataFrame(schema={"key": pl.UInt64, "text": pl.UInt64})]

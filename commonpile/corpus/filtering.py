@@ -27,7 +27,7 @@ def filter_source(build: Build, source: str, chain: Chain) -> list[Result]:
     documents = build.store.content(parent)
     settings = {stage: fingerprint(values) for stage, values in chain.settings().items()}
     key = digest("filter", VERSION, list(settings.items()))
-    tasks = {digest(key, shard): shard for shard in documents["shards"]}
+    tasks = [(digest(key, shard), shard) for shard in documents["shards"]]
     parts = build.map_cached(partial(chain.filter_shard, build.store), tasks, f"{source} filters")
     ledger = _ledger(build.store, documents, parts, chain)
 

@@ -6,8 +6,11 @@ from functools import partial
 import polars as pl
 
 from commonpile.corpus.verdicts import DROPS_SCHEMA, Findings, Survivors
+from commonpile.dedup.gram_table import GramTable
 from commonpile.engine.build import Build
-from commonpile.rights.takedowns import NAMING_COLUMNS, Register, Removals
+from commonpile.engine.engine import Engine
+from commonpile.rights.removals import NAMING_COLUMNS, Removals, copies_in
+from commonpile.rights.takedowns import Register
 from commonpile.store.manifest import Json
 from commonpile.store.store import Store
 from commonpile.store.tables import get_table
@@ -16,10 +19,9 @@ NAMED_SCHEMA = pl.Schema({"source": pl.String(), "id": pl.String(), "entry": pl.
 
 
 def taken_down(build: Build, survivors: Survivors) -> Findings:
-    register = Register(build.store)
-    if not register.in_force():
+    if not Register(build.store).in_force():
         return Findings()
-    named = remember_named(register, survivors.sources)
+    named = remember_named(build.store, build.engine, survivors.sources)
     ranked = survivors.documents.select("source", "id").with_row_index("rank")
     drops = [
         ranked.join(named, ["source", "id"]).select(
@@ -27,8 +29,8 @@ def taken_down(build: Build, survivors: Survivors) -> Findings:
         )
     ]
 
-    removals = register.removals()
-    work = partial(_copies_in, build.store, removals)
+    removals = Removals.of(build.store)
+    work = partial(_copies_in, build.store, removals.grams)
     found, members = survivors.map_shards(build, work, ["copies", removals.digest], "takedowns")
     for places, copies in zip(members, found, strict=True):
         if copies["row"]:
@@ -43,20 +45,27 @@ def taken_down(build: Build, survivors: Survivors) -> Findings:
     )
 
 
-def remember_named(register: Register, sources: Mapping[str, Json]) -> pl.DataFrame:
+def remember_named(store: Store, engine: Engine, sources: Mapping[str, Json]) -> pl.DataFrame:
     """Finds the named documents in each ledger, dropped ones too, and keeps their grams."""
-    store, removals = register.store, register.removals(grams=False)
-    found = [NAMED_SCHEMA.to_frame()]
+    removals = Removals.of(store)
+    found, tasks = [NAMED_SCHEMA.to_frame()], []
     for source, filtered in sources.items():
         ledger = get_table(store, filtered["ledger"], [*NAMING_COLUMNS, "shard", "row"])
         named = ledger.with_columns(removals.named(source, ledger)).drop_nulls(["entry", "shard"])
-        for (shard, entry), rows in named.group_by("shard", "entry"):
-            for kind in ("raw_shards", "shards"):
-                texts = get_table(store, filtered[kind][shard], ["text"])["text"]
-                register.remember(entry, texts.gather(rows["row"]))
+        for (shard,), rows in named.select("shard", "row", "entry").group_by("shard"):
+            tasks.append((filtered["raw_shards"][shard], filtered["shards"][shard], rows))
         found.append(named.select(pl.lit(source).alias("source"), "id", "entry"))
+    list(engine.map(partial(_remember, store), tasks, "hashing"))
     return pl.concat(found)
 
 
-def _copies_in(store: Store, removals: Removals, shard: str) -> Json:
-    return removals.copies(get_table(store, shard, ["text"])["text"]).to_dict(as_series=False)
+def _remember(store: Store, task: tuple[str, str, pl.DataFrame]) -> None:
+    *shards, rows = task
+    raw, filtered = (get_table(store, shard, ["text"])["text"][rows["row"]] for shard in shards)
+    for (entry,), own in rows.with_columns(raw=raw, filtered=filtered).group_by("entry"):
+        Register(store).remember(entry, own["raw"])
+        Register(store).remember(entry, own["filtered"].filter(own["filtered"] != own["raw"]))
+
+
+def _copies_in(store: Store, grams: GramTable, shard: str) -> Json:
+    return copies_in(grams, get_table(store, shard, ["text"])["text"]).to_dict(as_series=False)

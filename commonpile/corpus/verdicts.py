@@ -72,13 +72,11 @@ class Survivors:
     ) -> tuple[list[Json], list[pl.DataFrame]]:
         """Cached work on each shard of `by_shard`: the results, and the documents' places.
 
-        `settings` is all that the work depends on besides the shard. Two sources may hold the very
-        same shard, which is then worked on once.
+        `settings` is all that the work depends on besides the shard.
         """
         members = list(self.by_shard())
-        tasks = {digest(settings, shard): shard for shard, _ in members}
-        results = dict(zip(tasks.values(), build.map_cached(work, tasks, label), strict=True))
-        return [results[shard] for shard, _ in members], [places for _, places in members]
+        tasks = [(digest(settings, shard), shard) for shard, _ in members]
+        return build.map_cached(work, tasks, label), [places for _, places in members]
 
 
 @dataclass(frozen=True)

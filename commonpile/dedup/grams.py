@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from commonpile.dedup.arrays import Bytes, Flags, Hashes, Offsets
 from commonpile.text.hashing import U64, mix
+from commonpile.text.machine import lean_helper
 from commonpile.text.utf8 import Utf8, inlined, kernel
 from commonpile.text.words import hash_words, most_words
 
@@ -96,6 +97,17 @@ def index_entries(data: Bytes, offsets: Offsets) -> tuple[Hashes, NDArray[np.uin
     return entries[:used], grams
 
 
+@lean_helper
+def _write_grams(prefixes: Hashes, words: int, first: int, count: int, out: Hashes, at: int) -> int:
+    if words < GRAM_WORDS:
+        out[at] = _whole_text(prefixes, words)
+        return 1
+    for step in range(count):
+        start = U64(first + step)
+        out[U64(at + step)] = prefixes[start + U64(GRAM_WORDS)] - prefixes[start] * _GRAM_POWER
+    return count
+
+
 @kernel
 def hash_grams(
     data: Bytes, offsets: Offsets, whole: Flags, wanted: Bytes
@@ -109,18 +121,15 @@ def hash_grams(
     starts = np.zeros(len(offsets), np.int64)
     for row in range(len(offsets) - 1):
         words = _prefix_hashes(data, offsets[row], offsets[row + 1], prefixes)
-        first = 0
-        for run in range(_anchor_runs(prefixes, words, anchors, weights)):
-            bit = anchors[run] >> U64(64 - WANTED_BITS)
-            if whole[row] or wanted[bit >> U64(3)] >> (bit & U64(7)) & U64(1):
-                for at in range(first, first + weights[run]):
-                    grams[used] = (
-                        prefixes[at + GRAM_WORDS] - prefixes[at] * _GRAM_POWER
-                        if words >= GRAM_WORDS
-                        else _whole_text(prefixes, words)
-                    )
-                    used += 1
-            first += weights[run]
+        if whole[row]:
+            used += _write_grams(prefixes, words, 0, max(1, words - GRAM_WORDS + 1), grams, used)
+        else:
+            first = 0
+            for run in range(_anchor_runs(prefixes, words, anchors, weights)):
+                bit = anchors[run] >> U64(64 - WANTED_BITS)
+                if wanted[bit >> U64(3)] >> (bit & U64(7)) & U64(1):
+                    used += _write_grams(prefixes, words, first, weights[run], grams, used)
+                first += weights[run]
         starts[row + 1] = used
     return grams[:used], starts
 

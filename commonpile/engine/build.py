@@ -1,6 +1,6 @@
 """What a step is given to compute one asset."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -27,19 +27,23 @@ class Build:
     def map_cached(
         self,
         work: Callable[[T], Json],
-        tasks: Mapping[str, T],
+        tasks: Sequence[tuple[str, T]],
         label: str,
         *,
         holds_gil: bool = False,
     ) -> list[Json]:
-        """Runs each task that has no receipt under its key, and returns all results in order."""
-        results = self.store.recall_many(tasks, label)
-        unfinished = [(key, task) for key, task in tasks.items() if key not in results]
+        """Runs each task that has no receipt under its key, and returns all results in order.
+
+        Tasks with equal keys run once: two sources may hold the very same shard.
+        """
+        distinct = dict(tasks)
+        results = self.store.recall_many(distinct, label)
+        unfinished = [(key, task) for key, task in distinct.items() if key not in results]
         if unfinished:
             run = partial(_run_and_remember, self.store, work)
             results.update(self.engine.map(run, unfinished, label, holds_gil=holds_gil))
         self.store.pack(results, label)
-        return [results[key] for key in tasks]
+        return [results[key] for key, _ in tasks]
 
 
 def _run_and_remember(

@@ -14,7 +14,7 @@ from commonpile.release.public_recipe import public_recipe
 from commonpile.release.record import MIXED_SET, Release, require_new_name, set_name
 from commonpile.release.sets import SetWriter, released_rows
 from commonpile.rights.gate import Gate
-from commonpile.rights.takedowns import Register
+from commonpile.rights.removals import Removals
 from commonpile.store.lineage import ancestors
 from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
@@ -83,7 +83,7 @@ def _add_documents(writer: SetWriter, public: Sequence[Snapshot], mixture: Json)
         tokens = {each.source: each.tokens() for each in public if each.source in release.shares}
         summaries = {source: manifest.summary for source, manifest in tokens.items()}
         quotas = mixed.token_quotas(release.shares, summaries, release.token_budget)
-    holdings, removals = Holdings(store, writer.engine), Register(store).removals()
+    holdings, removals = Holdings(store, writer.engine), Removals.of(store)
     for snapshot in public:
         source = snapshot.source
         removed = holdings.taken_down_rows(removals, source, snapshot.filtered)

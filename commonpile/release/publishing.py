@@ -9,7 +9,7 @@ from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.files.hosts import hub_endpoint
 from commonpile.release.record import Release
-from commonpile.rights.takedowns import Register
+from commonpile.rights.removals import Removals
 from commonpile.store.store import DamagedStoreError, Store, checksum_in
 from commonpile.training.folders import opened
 
@@ -65,7 +65,7 @@ def _require_publishable(
             f"Release {release.name} holds {', '.join(now_private)}, which the recipe now marks "
             "private. Cut a new release."
         )
-    if held := release.taken_down(Holdings(store, engine), Register(store).removals()):
+    if held := release.taken_down(Holdings(store, engine), Removals.of(store)):
         source, ids = next(iter(held.items()))
         raise CommonpileError(
             f"Release {release.name} holds {sum(map(len, held.values())):,} documents that were "

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from commonpile.audit.holdings import Holdings
 from commonpile.audit.snapshot import Snapshot
 from commonpile.errors import CommonpileError, suggest
-from commonpile.rights.takedowns import Removals
+from commonpile.rights.removals import Removals
 from commonpile.store.manifest import Json
 from commonpile.store.references import releases
 from commonpile.store.store import Store

@@ -13,7 +13,8 @@ import polars as pl
 
 from commonpile.audit.holdings import Holdings, Pair
 from commonpile.removal.releases import erase_from_releases
-from commonpile.rights.takedowns import Register, Removals
+from commonpile.rights.removals import Removals
+from commonpile.rights.takedowns import Register
 from commonpile.sources.shard_writer import blanked
 from commonpile.store.garbage import collect_garbage, forget_tasks
 from commonpile.store.lineage import current_manifests
@@ -32,7 +33,7 @@ def purge(holdings: Holdings) -> int:
     store, engine = holdings.store, holdings.engine
     collect_garbage(store)
     register = Register(store)
-    removals = register.removals(register.purged())
+    removals = Removals.of(store, register.purged())
     contents = [(manifest.asset, store.content(manifest)) for manifest in pinned_manifests(store)]
     in_releases = erase_from_releases(holdings, removals)
     groups = _affected(holdings, removals, _shard_groups(contents))

@@ -11,7 +11,7 @@ from commonpile.export.records import gzipped
 from commonpile.filters.disclosure import stand_for
 from commonpile.release.descriptions import describe
 from commonpile.release.record import Release
-from commonpile.rights.takedowns import Removals
+from commonpile.rights.removals import Removals
 from commonpile.store.store import Store
 from commonpile.store.tables import put_table
 

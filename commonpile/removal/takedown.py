@@ -12,6 +12,7 @@ from commonpile.audit.readers import Readers
 from commonpile.corpus.takedown_pass import remember_named
 from commonpile.engine.engine import Engine
 from commonpile.removal.purge import purge, restore_purged
+from commonpile.rights.removals import Removals
 from commonpile.rights.selectors import Kind
 from commonpile.rights.takedowns import Register, Takedown
 from commonpile.store.leases import lease
@@ -36,7 +37,7 @@ def take_down(
         if entry not in known:  # the report quotes documents; the next run writes it again
             shutil.rmtree(store.local_folder("report"))
         holdings = Holdings(store, engine)
-        found = _found(register, holdings, entry)
+        found = _found(holdings, entry)
         documents = found.select("source", "id").unique().sort("source", "id")
         readers = Readers(store)
         first_steps = readers.first_steps(documents)
@@ -78,15 +79,15 @@ def withdraw(store: Store, id: str) -> Takedown:
     return entry
 
 
-def _found(register: Register, holdings: Holdings, entry: Takedown) -> pl.DataFrame:
+def _found(holdings: Holdings, entry: Takedown) -> pl.DataFrame:
     """The named documents and their copies, in every version of a source that the store knows."""
-    store = register.store
+    store = holdings.store
     roots = [*pinned_manifests(store), *trained_manifests(store)]
     versions = filtered_sources(store, lineage(store, roots))
     for source, _, filtered in versions:
         if has_text(store, filtered):
-            remember_named(register, {source: filtered})
-    removals = register.removals(only=[entry])
+            remember_named(store, holdings.engine, {source: filtered})
+    removals = Removals.of(store, only=[entry])
     found = (
         holdings.taken_down_rows(removals, source, filtered)
         .with_columns(source=pl.lit(source), manifest=pl.lit(manifest))

@@ -9,7 +9,7 @@ from commonpile.audit.catalog import source_names
 from commonpile.audit.snapshot import Snapshot, read_ledger, snapshots
 from commonpile.corpus.chain import LICENSED
 from commonpile.corpus.filtering import READING
-from commonpile.rights.takedowns import Register, Removals
+from commonpile.rights.removals import Removals
 from commonpile.store.lineage import lineage
 from commonpile.store.manifest import Json, Manifest
 from commonpile.store.store import Store
@@ -63,7 +63,7 @@ def built_sources(store: Store, private: Collection[str]) -> Iterator[BuiltSourc
     finished = {snapshot.source: snapshot for snapshot in snapshots(store)}
     ancestors = lineage(store, (snapshot.manifest for snapshot in finished.values()))
     by_content = {(manifest.asset, manifest.content): manifest for manifest in ancestors}
-    removals = Register(store).removals()
+    removals = Removals.of(store)
     for name in source_names(store):
         asset, snapshot = f"{name}/filtered", finished.get(name)
         filtered = (

@@ -8,6 +8,7 @@ from commonpile.digests import digest
 from commonpile.engine.build import Build
 from commonpile.errors import CommonpileError
 from commonpile.files.locations import fingerprint
+from commonpile.rights.removals import Removals
 from commonpile.rights.takedowns import Register
 from commonpile.sources.bundles import MOST_SHARDS, Bundle, bundles_of, file_bytes, fitting_shard_mb
 from commonpile.sources.cores import reading_engine
@@ -36,7 +37,8 @@ def read_documents(build: Build, source: Source) -> Result:
     shard_mb = source.settings.shard_mb or fitting_shard_mb(listed, previous)
     settings = digest("read", fingerprint(reading_settings(source) | {"shard_mb": shard_mb}))
     bundles = list(bundles_of(listed, listing.files, shard_mb, settings))
-    writer = ShardWriter(build.store, source, previous, Register(build.store).purged())
+    purged = Removals.of(build.store, Register(build.store).purged())
+    writer = ShardWriter(build.store, source, previous, purged)
 
     read = build.store.recall_many([bundle.key for bundle in bundles], source.name)
     unread = [bundle for bundle in bundles if bundle.key not in read]

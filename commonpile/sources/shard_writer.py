@@ -6,7 +6,9 @@ from functools import lru_cache
 
 import polars as pl
 
-from commonpile.rights.takedowns import Register, Takedown
+from commonpile.dedup.gram_table import GramTable
+from commonpile.rights.removals import Removals, copies_in
+from commonpile.rights.takedowns import Register
 from commonpile.sources.dumps import Source
 from commonpile.sources.reader import Record
 from commonpile.sources.rows import DOCUMENT_SCHEMA, read_rows
@@ -25,7 +27,7 @@ class ShardWriter:
     source: Source
     previous: Json | None
     """The content of the source's last `documents` manifest."""
-    purged: Sequence[Takedown]
+    purged: Removals
 
     def write(self, records: Sequence[Record]) -> Json:
         """`listing` has a row for each record read, pointing into `shards`, old or new."""
@@ -59,14 +61,14 @@ class ShardWriter:
         return {"listing": put_table(self.store, listing), "shards": shards, "purged": purged}
 
     def _without_purged_text(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
-        if not self.purged:
+        if not self.purged.entries:
             return rows, False
-        register, entries = Register(self.store), self.purged
-        naming = register.removals(entries, grams=False)
-        named = rows.select("text", naming.named(self.source.name, rows))
+        named = rows.select("text", self.purged.named(self.source.name, rows))
+        erased = named["entry"].is_not_null() | self.purged.is_copy(rows["text"])
         for (entry,), texts in named.drop_nulls().group_by("entry"):
-            register.remember(entry, texts["text"])
-        erased = register.removals(entries).removed(self.source.name, rows)
+            grams = Register(self.store).remember(entry, texts["text"])
+            own = GramTable.of([entry], [(entry, grams)], len(grams))
+            erased.scatter(copies_in(own, rows["text"])["row"], True)
         return blanked(rows, erased), erased.any()
 
     def _with_stored_places(self, rows: pl.DataFrame) -> pl.DataFrame:

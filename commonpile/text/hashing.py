@@ -72,8 +72,12 @@ def hash64(texts: pl.Series, seed: int = 0) -> pl.Series:
 
 def digests(texts: pl.Series) -> pl.Series:
     """`hash128` as a column of 16-byte values."""
-    buffers = [None, pa.py_buffer(hash128(texts))]
-    return pl.Series(texts.name, pa.Array.from_buffers(pa.binary(16), len(texts), buffers))
+    return digests_in(hash128(texts)).alias(texts.name)
+
+
+def digests_in(data: bytes | NDArray[np.uint64]) -> pl.Series:
+    buffer = pa.py_buffer(data)
+    return pl.Series(pa.Array.from_buffers(pa.binary(16), buffer.size // 16, [None, buffer]))
 
 
 def set_digest(rows: pl.DataFrame) -> str:

@@ -44,10 +44,8 @@ def _tokenize(
 ) -> Result:
     """There is a task for each shard in `documents`, whose `row` counts the task's texts."""
     tokenizer = StoredTokenizer.of(build.store, content)
-    keys = [digest("tokens", VERSION, tokenizer.definition, task) for task in tasks]
-    distinct = dict(zip(keys, tasks, strict=True))
-    done = build.map_cached(partial(_encode_shard, tokenizer), distinct, label)
-    receipts = [*map(dict(zip(distinct, done, strict=True)).__getitem__, keys)]
+    keyed = [(digest("tokens", VERSION, tokenizer.definition, task), task) for task in tasks]
+    receipts = build.map_cached(partial(_encode_shard, tokenizer), keyed, label)
 
     bounds = [
         np.frombuffer(data, "<i8") for data in build.store.get_many(r["bounds"] for r in receipts)

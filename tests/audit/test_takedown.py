@@ -165,6 +165,14 @@ def test_an_id_that_holds_an_address_is_hidden_yet_can_be_explained_and_purged(s
     assert id not in {row["id"] for row in records_in(data)}
 
 
+def test_a_purged_authors_new_page_and_its_copy_are_blanked_as_they_are_read(site):
+    site("takedown", "--author", "Author One", "--purge")
+    later = {"id": "later", "text": prose("later"), "authors": ["Author One"]}
+    site.write("blog", [later, {"id": "copy", "text": prose("later") + " Yes."}], "second")
+    site.run()
+    assert not site.holding(prose("later")[:80])
+
+
 def test_a_purged_copy_does_not_come_back_empty(site):
     site("takedown", "--id", "same", "--purge")
     assert not GONE & site.exported().keys()

@@ -138,7 +138,7 @@ def test_a_refresh_asks_only_for_new_receipts(remote, engine, requests):
         return {"square": number**2}
 
     def run(count):
-        return Build(remote, engine).map_cached(square, {f"{n:02}": n for n in range(count)}, "x")
+        return Build(remote, engine).map_cached(square, [(f"{n:02}", n) for n in range(count)], "x")
 
     ran = []
     run(20)
