@@ -14,7 +14,7 @@ from commonpile.engine.engine import Engine
 from commonpile.errors import CommonpileError
 from commonpile.filters.disclosure import public_json
 from commonpile.filters.pii import Pii
-from commonpile.rights.selectors import selector
+from commonpile.rights.selectors import Kind, first_naming
 from commonpile.store.lineage import filtered_sources, lineage, trained_manifests
 from commonpile.store.manifest import Json
 from commonpile.store.store import Store
@@ -30,8 +30,8 @@ def explain(store: Store, id_or_url: str, limit: int) -> list[Json]:
     readers, matches = Readers(store), list[Json]()
 
     def named(source: str) -> pl.Expr:
-        by_id = selector("id", id_or_url, source)
-        return by_id | selector("url", id_or_url, source) if "." in id_or_url else by_id
+        kinds: list[Kind] = ["id", "url"] if "." in id_or_url else ["id"]
+        return first_naming([(kind, id_or_url) for kind in kinds], source).is_not_null()
 
     for snapshot in snapshots(store):
         rows = snapshot.ledger(named(snapshot.source)).head(limit - len(matches))

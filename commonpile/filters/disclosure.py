@@ -1,6 +1,6 @@
 """Hides addresses in what no filter may rewrite, such as ids and file names, as it leaves a store.
 
-An id keeps its meaning: its public form ends in a digest, by which `named_by` finds the document.
+An id keeps its meaning: its public form ends in a digest, by which the document is found.
 """
 
 from collections.abc import Iterator, Mapping
@@ -29,21 +29,18 @@ def public_ids(ids: pl.Series) -> pl.Series:
     marked = suspects.str.replace("^[0-9]", _NO_ADDRESS + "${0}")
     hidden = _redact(marked)
     hidden_ids = hidden.zip_with(marked == suspects, hidden.str.slice(len(_NO_ADDRESS)))
-    public = hidden_ids + "~" + _digests(suspects)
+    public = hidden_ids + pl.Series([f"~{digest:016x}" for digest in hash64(suspects)])
     return ids.clone().scatter(rows, public.zip_with(hidden != marked, suspects))
 
 
-def named_by(public_id: str) -> pl.Expr:
-    """True for the row whose `id` was shown as `public_id`, under any version of the rules."""
-    if not (digest := pl.Series([public_id]).str.extract(_DIGEST).item()):
-        return pl.lit(False)
-    digests = pl.col("id").map_batches(hash64, pl.UInt64, is_elementwise=True)
-    return digests == pl.lit(int(digest, 16), pl.UInt64)
+def digests_shown(shown: pl.Series) -> pl.Series:
+    """The `hash64` of the id behind each public form, under any version of the rules, or null."""
+    return shown.str.extract(_DIGEST).str.to_integer(base=16, dtype=pl.UInt64)
 
 
 def stand_for(shown: pl.Series, ids: pl.Series) -> pl.Series:
     """Whether each shown id is one of `ids`, or the public form of one."""
-    is_public_form = shown.str.extract(_DIGEST).is_in(_digests(ids).implode()).fill_null(False)
+    is_public_form = digests_shown(shown).is_in(hash64(ids).implode()).fill_null(False)
     return shown.is_in(ids.implode()) | is_public_form
 
 
@@ -73,10 +70,6 @@ def _strings(value: object) -> Iterator[str]:
     elif isinstance(value, Mapping | list | tuple):
         for part in value.items() if isinstance(value, Mapping) else value:
             yield from _strings(part)
-
-
-def _digests(ids: pl.Series) -> pl.Series:
-    return pl.Series([f"{digest:016x}" for digest in hash64(ids)], dtype=pl.String)
 
 
 def _redact(texts: pl.Series) -> pl.Series:

@@ -11,7 +11,7 @@ import polars as pl
 
 from commonpile.dedup.gram_table import GramTable
 from commonpile.digests import digest
-from commonpile.rights.selectors import selector
+from commonpile.rights.selectors import first_naming
 from commonpile.rights.takedowns import HashFile, Register, Takedown
 from commonpile.store.store import Store
 from commonpile.text.hashing import digests_in
@@ -51,14 +51,13 @@ class Removals:
 
     def named(self, source: str, documents: pl.DataFrame) -> pl.Series:
         """The entry that names each document by its id, url or authors, or has purged its text."""
-        choices: list[pl.Expr] = [
-            pl.when(selector(entry.kind, entry.value, source)).then(pl.lit(entry.id))
-            for entry in self.entries
-        ]
+        first = first_naming([(entry.kind, entry.value) for entry in self.entries], source)
+        ids = pl.Series([entry.id for entry in self.entries], dtype=pl.String)
+        named = ids.gather(documents.with_columns(number=first)["number"]).alias("entry")
         if self.erased_files and "text_digest" in documents.columns:
             erased = _erased(self.store, self.erased_files)
-            choices.append(pl.col("text_digest").replace_strict(*erased, default=None))
-        return documents.with_columns(entry=pl.coalesce(*choices, pl.lit(None, pl.String)))["entry"]
+            return named.fill_null(documents["text_digest"].replace_strict(*erased, default=None))
+        return named
 
     def is_copy(self, texts: pl.Series) -> pl.Series:
         rows = copies_in(self.grams, texts)["row"]

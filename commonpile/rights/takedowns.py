@@ -45,10 +45,8 @@ class Register:
     store: Store
 
     def entries(self) -> list[Takedown]:
-        return [
-            Takedown(**self.store.read_json(entry.name))
-            for entry in self.store.records("takedowns/entries")
-        ]
+        names = [file.name for file in self.store.records("takedowns/entries")]
+        return [Takedown(**each) for each in self.store.backend.each(self.store.read_json, names)]
 
     def in_force(self) -> list[Takedown]:
         return [entry for entry in self.entries() if entry.state != "withdrawn"]

@@ -1,6 +1,7 @@
 import polars as pl
 
-from commonpile.filters.disclosure import named_by, public_ids, public_json, stand_for
+from commonpile.filters.disclosure import public_ids, public_json, stand_for
+from commonpile.rights.selectors import first_naming
 
 # Takedowns are recorded under these digests, so they must never change.
 HIDDEN = {
@@ -15,6 +16,10 @@ PLAIN = [None, "a", "1.2.3.4", "123-456-7890", "enwiki-12345678", "2401.12345", 
 IDS = pl.Series("id", [*PLAIN, *HIDDEN])
 
 
+def named_by(id):
+    return IDS.to_frame().filter(first_naming([("id", id)], "source") == 0)["id"].to_list()
+
+
 def test_only_ids_that_hold_an_address_change():
     shown = public_ids(IDS)
     assert (shown.name, shown.to_list()) == ("id", [*PLAIN, *HIDDEN.values()])
@@ -23,8 +28,8 @@ def test_only_ids_that_hold_an_address_change():
 
 def test_a_public_id_names_its_document_alone():
     for id, shown in HIDDEN.items():
-        assert IDS.to_frame().filter(named_by(f"source:{shown}"))["id"].to_list() == [id]
-    assert IDS.to_frame().filter(named_by("a~2f9a0ae4093bc9f5")).is_empty()
+        assert named_by(f"source:{shown}") == [id]
+    assert not named_by("a~2f9a0ae4093bc9f5")
     shown = public_ids(IDS.drop_nulls())
     chosen = stand_for(shown, pl.Series(["a", "192.0.2.1"]))
     assert shown.filter(chosen).to_list() == ["a", HIDDEN["192.0.2.1"]]
