@@ -33,7 +33,7 @@ class OfflineWorker:
             self._pool = None
             raise CommonpileError("Sampling stopped, most likely for lack of memory.") from None
         except (TimeoutError, KeyboardInterrupt):
-            os.kill(self._pid, signal.SIGTERM)
+            os.kill(self._pid, signal.SIGKILL)  # it may have inherited that SIGTERM is ignored
             self.close()
             raise
 

@@ -1,7 +1,7 @@
 import gzip
 import json
+import signal
 import socket
-import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -151,11 +151,14 @@ def test_many_files_are_sampled_across_their_whole_range(tmp_path, monkeypatch):
 
 
 def test_the_worker_reaches_no_server_and_is_stopped_when_its_time_is_up():
+    late = "import time; time.sleep(20); open('finished', 'w')"
     with socket.create_server(("127.0.0.1", 0)) as server, closing(OfflineWorker()) as worker:
         with pytest.raises(CommonpileError, match="downloads nothing"):
             worker.run(partial(socket.create_connection, server.getsockname()))
+        worker.run(partial(signal.signal, signal.SIGTERM, signal.SIG_IGN))
         with pytest.raises(TimeoutError):
-            worker.run(partial(time.sleep, 600), seconds=0.1)
+            worker.run(partial(exec, late, {}), seconds=0.1)
+        assert not Path("finished").exists()
         assert worker.run(partial(abs, -1)) == 1
 
 
