@@ -16,7 +16,7 @@ ui: .venv/installed
 	DAGSTER_HOME="$(CURDIR)/.dagster" PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/dagster dev
 
 test: lint
-	$(BIN)/pytest -q --numprocesses auto --dist loadfile --durations 15
+	$(BIN)/pytest -q --numprocesses auto --dist loadfile --no-loadscope-reorder --durations 15
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

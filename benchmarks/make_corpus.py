@@ -66,11 +66,11 @@ def texts(path: Path) -> Iterator[str]:
 
 
 def records(source: str, tree: Path) -> Iterator[str]:
-    package, licence, pattern = SOURCES[source]
+    package, license, pattern = SOURCES[source]
     for path in sorted(p for p in tree.glob(pattern) if p.is_file()):
         for number, text in enumerate(texts(path)):
             name = f"{path.relative_to(tree)}#{number}"
-            metadata = {"license": licence, "url": f"https://{package}.example/{name}"}
+            metadata = {"license": license, "url": f"https://{package}.example/{name}"}
             yield json.dumps({"id": name, "text": text, "source": source, "metadata": metadata})
 
 

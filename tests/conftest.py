@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -62,6 +63,12 @@ def extract(engine, tmp_path):
         return [row for batch in batches for row in batch.to_dicts()]
 
     return run
+
+
+def pytest_collection_modifyitems(items):
+    """Files with few tests have the long ones. They go first, so that workers finish together."""
+    counts = Counter(item.path for item in items)
+    items.sort(key=lambda item: (counts[item.path], item.path))
 
 
 def pytest_make_parametrize_id(val, argname):
