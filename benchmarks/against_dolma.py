@@ -7,9 +7,11 @@ all. WORK_DIR keeps the corpora, the models and Dolma between runs, and needs ab
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,6 +24,14 @@ from commonpile.engine.local import usable_cores
 from commonpile.store.store import Store
 
 HERE = Path(__file__).parent
+REPEATS = 5
+
+
+def median_of(run: Callable[[], Measured]) -> Measured:
+    """A run of a few seconds is at the mercy of the machine's drift, which a long one averages."""
+    runs = sorted((run() for _ in range(REPEATS)), key=lambda each: each.seconds)
+    print("median of", *(f"{each.seconds:.1f}" for each in runs), "s")
+    return runs[REPEATS // 2]
 
 
 def run_ours(work: Path, corpus: Path, **environment: str) -> Measured:
@@ -38,7 +48,7 @@ def compare(work: Path) -> None:
     with TemporaryDirectory(dir=work) as caches:
         cold = run_ours(work, corpus, COMMONPILE_CACHE=caches, NUMBA_CACHE_DIR=caches)
     run_ours(work, corpus)  # fills the lasting caches
-    ours = run_ours(work, corpus)
+    ours = median_of(lambda: run_ours(work, corpus))
     again = build(work / "recipe.toml", work / "store", empty=False)
     verdicts = differences(corpus, work / "dolma/run", Store.open(work / "store"))
     large = run_ours(work, tenfold)
@@ -97,11 +107,17 @@ def refresh(work: Path) -> None:
                 documents = rewritten(pl.read_ndjson(path), 10)
                 size += documents["text"].str.len_bytes().sum()
                 write(documents, added / path.name)
-        update = build(work / "recipe.toml", work / "store", empty=False)
+        update = median_of(lambda: refresh_a_copy(work))
     finally:
         shutil.rmtree(added, ignore_errors=True)
     print(f"adding {size / text_bytes(tenfold):.1%}: {update}\nfull build: {full}")
     print(f"the refresh takes {update.seconds / full.seconds:.1%} of the full build")
+
+
+def refresh_a_copy(work: Path) -> Measured:
+    with TemporaryDirectory(dir=work) as scratch:
+        copy = shutil.copytree(work / "store", Path(scratch, "store"), copy_function=os.link)
+        return build(work / "recipe.toml", copy, empty=False)
 
 
 def main(work: Path, parts: list[str]) -> None:
