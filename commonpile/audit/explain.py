@@ -44,7 +44,7 @@ def explain(store: Store, id_or_url: str, limit: int) -> list[Json]:
             known[source] += rows["id"].to_list()
             rows = rows.with_columns(stage=pl.lit("dumps"), reason=pl.lit(GONE), value=None)
             matches += _matches(store, source, filtered, rows.head(limit), readers)
-    return matches[:limit]
+    return _unless_in_doubt(store, matches[:limit])
 
 
 def explain_text(store: Store, engine: Engine, passage: str, limit: int) -> list[Json]:
@@ -60,6 +60,16 @@ def explain_text(store: Store, engine: Engine, passage: str, limit: int) -> list
         )
         if len(matches) == limit:
             break
+    return _unless_in_doubt(store, matches)
+
+
+def _unless_in_doubt(store: Store, matches: list[Json]) -> list[Json]:
+    """An empty answer would mislead while a source that was not searched may hold the document."""
+    if not matches:
+        try:
+            snapshots(store, complete=True)
+        except CommonpileError as error:
+            raise CommonpileError(f"No match so far, but not all was searched. {error}") from None
     return matches
 
 

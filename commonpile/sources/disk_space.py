@@ -72,4 +72,5 @@ def _least_stored(source: SourceSettings) -> float:
         file.stat().st_size
         * next((share for kind, share in shares if kind.search(name)), _SHARE_OF_OTHER_DUMPS)
         for name, file in files_at(source.path).items()
+        if file.exists()
     )

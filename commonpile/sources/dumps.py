@@ -12,7 +12,7 @@ from commonpile.errors import CommonpileError
 from commonpile.files.checksums import sha256_of, stamp_of
 from commonpile.recipe.sources import SourceSettings
 from commonpile.sources.disk_space import require_room
-from commonpile.sources.local_files import files_at
+from commonpile.sources.local_files import files_at, require_readable
 from commonpile.sources.reader import Dump, Reader, RemoteFile
 from commonpile.store.manifest import Result
 from commonpile.store.store import Store
@@ -53,6 +53,7 @@ class Source:
                 f"expected {self.reader.expects}."
             )
         used = {name for dump in dumps for name in dump.files}
+        require_readable({n: file for n, file in files.items() if isinstance(file, Path)}, used)
         return Listing(
             dumps, {name: files[name] for name in sorted(used)}, sorted(files.keys() - used)
         )

@@ -15,7 +15,7 @@ from commonpile.recipe.recipe import Recipe
 from commonpile.rights.gate import gate_of
 from commonpile.sources.cores import reading_engine
 from commonpile.sources.dumps import warn_of
-from commonpile.sources.local_files import files_at
+from commonpile.sources.local_files import files_at, require_readable
 from commonpile.sources.pieces import pieces_of, records_of
 from commonpile.sources.registry import reader_class, reader_of
 from commonpile.sources.rows import read_rows
@@ -40,6 +40,7 @@ def extract(
     dumps = [{name: files[name] for name in dump.files} for dump in reader.dumps(list(files))]
     if not dumps:
         raise CommonpileError(f"Nothing to read in {', '.join(paths)}: expected {reader.expects}.")
+    require_readable(files, {name for dump in dumps for name in dump})
     used = {name: file.stat().st_size for dump in dumps for name, file in dump.items()}
     warn_of([name for name in files if name not in used], "files are not read")
     warn_of([name for name, size in used.items() if not size], "files are empty")

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from commonpile.errors import CommonpileError
@@ -29,6 +29,16 @@ def files_at(location: str) -> dict[str, Path]:
     if odd := next((name for name in files if _UNDECODED.search(name)), None):
         raise CommonpileError(f"The name of {os.fsencode(files[odd])!r} is not UTF-8. Rename it.")
     return {name.replace(os.sep, "/"): file for name, file in sorted(files.items())}
+
+
+def require_readable(files: Mapping[str, Path], used: Collection[str]) -> None:
+    """An unused link with no ending counts too: it may stand for a folder that is not mounted."""
+    needed = (file for name, file in files.items() if name in used or not file.suffix)
+    if broken := [str(file) for file in needed if not file.exists()]:
+        more = f" and {len(broken) - 3:,} more" if len(broken) > 3 else ""
+        raise CommonpileError(
+            f"Broken links: {', '.join(broken[:3])}{more}. Restore their targets, or remove them."
+        )
 
 
 def _visible_files(path: Path) -> Iterator[Path]:

@@ -15,7 +15,7 @@ from commonpile.recipe.loading import PRESETS
 from commonpile.sources.formats.field_names import plain_name
 from commonpile.sources.formats.record_files import blocks_of, fields_in, format_of
 from commonpile.sources.formats.whole_files import kind_of
-from commonpile.sources.local_files import files_at
+from commonpile.sources.local_files import files_at, require_readable
 from commonpile.sources.pieces import pieces_of, records_of
 from commonpile.sources.readers.documents import Documents, Fields
 from commonpile.sources.rows import read_rows
@@ -30,6 +30,7 @@ def starter_recipe(path: str, written_as: str, license: str | None) -> tuple[str
     names = [dump.files[0] for dump in Documents().dumps(list(files))]
     if not names:
         raise CommonpileError(f"Nothing to read in {path}: expected {Documents.expects}.")
+    require_readable(files, set(names))
     sample = {name: files[name] for name in names[:: len(names) // SAMPLED_FILES + 1]}
     text = next((_text_field(file) for name, file in sample.items() if format_of(name)), None)
     reader = Documents(fields=Fields(text=text))

@@ -111,3 +111,11 @@ def test_seen_by_gives_the_steps_of_the_batches_that_training_got(tmp_path, monk
     assert [run["steps"] for run in gone["seen_by"]] == [run["steps"] for run in before]
     receipt = site.json("takedown", "--id", id)
     assert any(run["run"].startswith("model@") for run in receipt["checkpoints"])
+
+
+def test_no_match_is_no_answer_while_a_source_is_unbuilt(site):
+    site.store.backend.delete("assets/corpus/mirror.json")
+    assert site.json("explain", "blog:wanted")
+    for request in (["near"], ["--text", "in no document at all"]):
+        with pytest.raises(CommonpileError, match="corpus of mirror has not been built"):
+            site("explain", *request)

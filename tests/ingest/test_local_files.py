@@ -4,6 +4,7 @@ import pytest
 
 from commonpile.errors import CommonpileError
 from commonpile.sources.local_files import files_at
+from tests.pipeline import command, prose
 
 
 @pytest.fixture
@@ -29,3 +30,19 @@ def test_a_name_that_is_not_text_is_shown(folder):
     (folder / os.fsdecode(b"caf\xe9.txt")).touch()
     with pytest.raises(CommonpileError, match=r"caf\\xe9.txt' is not UTF-8"):
         files_at(str(folder))
+
+
+@pytest.mark.parametrize("link", ["gone.txt", "unmounted"])
+def test_a_broken_link_stops_a_source_only_if_it_may_hide_documents(tmp_path, link):
+    notes, recipe = tmp_path / "notes", tmp_path / "recipe.toml"
+    notes.mkdir()
+    (notes / "a.txt").write_text(prose("a"))
+    (notes / "picture.png").symlink_to("nowhere")
+    command("init", notes, "--license", "CC0-1.0", "--output", recipe)
+    run = ("run", recipe, "--until", "corpus", "--store", tmp_path / "store")
+    assert "picture.png" in command(*run)
+
+    (notes / link).symlink_to("nowhere")
+    for call in (run, ("extract", "documents", notes), ("init", notes, "-o", tmp_path / "other")):
+        with pytest.raises(CommonpileError, match=f"Broken links: {notes / link}\\."):
+            command(*call)
