@@ -22,7 +22,9 @@ def find_class(kind: str, name: str, built_in: Mapping[str, str], base: type[T])
     try:
         found = pkgutil.resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
-        raise CommonpileError(f"The {kind} '{name}' cannot be imported: {error}") from None
+        is_absent = isinstance(error, ModuleNotFoundError)
+        hint = ". Install it, or add its folder to PYTHONPATH." if is_absent else ""
+        raise CommonpileError(f"The {kind} '{name}' cannot be imported: {error}{hint}") from None
     if not (isinstance(found, type) and issubclass(found, base)):
         raise CommonpileError(f"The {kind} '{name}' must be a subclass of {base.__name__}.")
     return found

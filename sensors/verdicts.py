@@ -25,7 +25,8 @@ def news(
         )
         record = instance.get_latest_asset_check_evaluation_record(evaluation.asset_check_key)
         shown = record.evaluation if record else None
-        if shown is None or _gist(shown) != _gist(evaluation):
+        # A check that a failed run did not reach holds only the plan to evaluate it.
+        if not isinstance(shown, dg.AssetCheckEvaluation) or _gist(shown) != _gist(evaluation):
             yield evaluation
 
 

@@ -8,6 +8,7 @@ from commonpile.assets.checks import ANCESTORS_UNCHANGED
 from commonpile.assets.graph import stale_steps, steps_of
 from commonpile.audit.catalog import record_recipe
 from commonpile.corpus.kept import Corpus
+from commonpile.errors import CommonpileError
 from commonpile.resources.workshop import APPROVE_TAG
 from commonpile.rights.takedowns import Register
 from commonpile.tokenization.sampling import training_sample
@@ -62,6 +63,20 @@ def test_cheap_training_follows_and_a_probe_only_if_its_sample_changed(project, 
     assert [run.success for run in daemon.runs()] == [True]
     assert trained == ["probe-notes", "pretrain", "cooldown"]
     assert daemon.check("model", ANCESTORS_UNCHANGED).passed
+
+
+def test_a_failed_run_that_leaves_checks_unevaluated_is_retried(project, daemon_of, monkeypatch):
+    def fail(*_):
+        raise CommonpileError("The GPU is lost.")
+
+    daemon = daemon_of(project)
+    take_down(project, sampled=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "launch", fail)
+        assert [run.success for run in daemon.runs(2)] == [False]
+    assert "pretrain failed" in daemon.said
+    assert not daemon.check("model", ANCESTORS_UNCHANGED).passed
+    assert [run.success for run in daemon.runs(after=1000)] == [True]
 
 
 def test_expensive_training_waits_and_its_check_says_what_changed(project, trained, daemon_of):
