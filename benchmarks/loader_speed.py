@@ -16,7 +16,7 @@ from commonpile.store.manifest import Json
 from commonpile.store.store import Store
 from commonpile.training.index import freeze
 from commonpile.training.loader import Loader, Vocabulary
-from commonpile.training.reading import Reading, steps_that_read
+from commonpile.training.reading import Reading, frozen_documents, steps_of
 
 VOCABULARY = Vocabulary(vocab_size=64_000, bos=2, eos=3)
 SHARD_TOKENS, SHARDS, SOURCES = 4_000_000, 16, 30
@@ -66,7 +66,8 @@ def measure(store: Store, documents: int, mean_tokens: int) -> str:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     started = time.process_time()
-    steps_that_read(store, reading.model_dump(), names[-1], f"example.org/page/{documents - 1}")
+    (row,) = frozen_documents(store, reading, names[-1], [f"example.org/page/{documents - 1}"])
+    steps_of(reading, names[-1], row)
     audit = time.process_time() - started
     cells = [f"{rate / 1e6:.1f}M", f"{first:.2f} s", f"{peak / 1e6:.0f} MB", f"{audit:.2f} s"]
     return f"| {mean_tokens} | {' | '.join(cells)} |"

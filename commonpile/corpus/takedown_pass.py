@@ -19,9 +19,10 @@ NAMED_SCHEMA = pl.Schema({"source": pl.String(), "id": pl.String(), "entry": pl.
 
 
 def taken_down(build: Build, survivors: Survivors) -> Findings:
-    if not Register(build.store).in_force():
+    naming = Removals.of(build.store)
+    if not naming.entries:
         return Findings()
-    named = remember_named(build.store, build.engine, survivors.sources)
+    named = remember_named(naming, build.engine, survivors.sources)
     ranked = survivors.documents.select("source", "id").with_row_index("rank")
     drops = [
         ranked.join(named, ["source", "id"]).select(
@@ -45,9 +46,12 @@ def taken_down(build: Build, survivors: Survivors) -> Findings:
     )
 
 
-def remember_named(store: Store, engine: Engine, sources: Mapping[str, Json]) -> pl.DataFrame:
-    """Finds the named documents in each ledger, dropped ones too, and keeps their grams."""
-    removals = Removals.of(store)
+def remember_named(removals: Removals, engine: Engine, sources: Mapping[str, Json]) -> pl.DataFrame:
+    """Finds the named documents in each ledger, dropped ones too, and keeps their grams.
+
+    A document's grams are kept for only the first of these entries that names it.
+    """
+    store = removals.store
     found, tasks = [NAMED_SCHEMA.to_frame()], []
     for source, filtered in sources.items():
         ledger = get_table(store, filtered["ledger"], [*NAMING_COLUMNS, "shard", "row"])

@@ -84,9 +84,10 @@ def _found(holdings: Holdings, entry: Takedown) -> pl.DataFrame:
     store = holdings.store
     roots = [*pinned_manifests(store), *trained_manifests(store)]
     versions = filtered_sources(store, lineage(store, roots))
+    naming = Removals.of(store, only=[entry])
     for source, _, filtered in versions:
         if has_text(store, filtered):
-            remember_named(store, holdings.engine, {source: filtered})
+            remember_named(naming, holdings.engine, {source: filtered})
     removals = Removals.of(store, only=[entry])
     found = (
         holdings.taken_down_rows(removals, source, filtered)

@@ -92,14 +92,8 @@ class Reading(BaseModel):
         return self.model_copy(update={"phases": [*self.phases, phase]})
 
 
-def steps_that_read(store: Store, reading: Json, source: str, id: str) -> list[tuple[int, int]]:
-    """Inclusive ranges of the steps whose batches held any of a document's tokens."""
-    plan = Reading.model_validate(reading)
-    return steps_of(plan, source, next(iter(frozen_documents(store, plan, source, [id])), None))
-
-
 def steps_of(plan: Reading, source: str, document: Json | None) -> list[tuple[int, int]]:
-    """The same, for a row of the source's frozen index."""
+    """Inclusive ranges of the steps whose batches held any tokens of a row of the frozen index."""
     if not document or not document["count"]:
         return []
     start, stop = document["offset"], document["offset"] + document["count"]

@@ -173,6 +173,14 @@ def test_a_purged_authors_new_page_and_its_copy_are_blanked_as_they_are_read(sit
     assert not site.holding(prose("later")[:80])
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_purge_reaches_the_copies_of_a_page_that_another_entry_names_too(site, order):
+    first, second = [("--author", "Author One"), ("--id", "wanted")][::order]
+    site("takedown", *first)
+    assert site.json("takedown", *second, "--purge")["documents"] == len(GONE)
+    assert not site.holding(MARK)
+
+
 def test_a_purged_copy_does_not_come_back_empty(site):
     site("takedown", "--id", "same", "--purge")
     assert not GONE & site.exported().keys()

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from commonpile.digests import digest
 from commonpile.recipe.training import TrainingSettings
 from commonpile.training.preparation import Input
+from commonpile.training.reading import Reading, frozen_documents, steps_of
 from commonpile.training.runs import Trainer
 
 BOS, EOS = 0, 1
@@ -62,3 +63,8 @@ def tiny_run(model=(), hardware=(), **changes):
     table = {"steps": 8, "batch_size": 5, "warmup_steps": 2, "cooldown_steps": 4, **changes}
     hardware = {"precision": "fp32", "devices": 1, **dict(hardware)}
     return TrainingSettings.from_table({"model": shape, "hardware": hardware, **table})
+
+
+def steps_that_read(store, reading, source, id):
+    plan = Reading.model_validate(reading)
+    return steps_of(plan, source, next(iter(frozen_documents(store, plan, source, [id])), None))

@@ -23,7 +23,7 @@ from commonpile.rights.takedowns import Register
 from commonpile.sources import disk_space
 from commonpile.store.store import Store
 from commonpile.training import runs
-from commonpile.training.reading import steps_that_read
+from tests.training.material import steps_that_read
 
 WORDS = "the a river mill stone bridge old small runs stands near under and of to by".split()
 MODEL = {"context": 32, "layers": 1, "width": 32, "heads": 2, "ffn": 32}

@@ -20,8 +20,13 @@ from commonpile.training.folders import opened
 from commonpile.training.job import RunFolder
 from commonpile.training.launch import exclusive
 from commonpile.training.preparation import Input
-from commonpile.training.reading import steps_that_read
-from tests.training.material import marked_documents, tiny_run, token_asset, trainer_for
+from tests.training.material import (
+    marked_documents,
+    steps_that_read,
+    tiny_run,
+    token_asset,
+    trainer_for,
+)
 
 SHARES = {"a": 0.7, "b": 0.3}
 STAGES = [(1, SHARES)]

@@ -10,8 +10,15 @@ from commonpile.store.store import Store
 from commonpile.training.index import freeze
 from commonpile.training.loader import Loader, Vocabulary
 from commonpile.training.order import Ring, apportion, draws_in, slots_of
-from commonpile.training.reading import Reading, steps_that_read
-from tests.training.material import BOS, EOS, VOCABULARY, marked_documents, token_asset
+from commonpile.training.reading import Reading
+from tests.training.material import (
+    BOS,
+    EOS,
+    VOCABULARY,
+    marked_documents,
+    steps_that_read,
+    token_asset,
+)
 
 
 def prepared(store, assets, phases, context=8, batch_size=4, seed=0, vocabulary=VOCABULARY):
