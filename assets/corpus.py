@@ -1,6 +1,6 @@
 """The passes over all sources, and each source's kept corpus."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -31,11 +31,12 @@ class Pass(NamedTuple):
     judge: Judge
     settings: object = None
     observe: Callable[[Store], object] | None = None
+    checks: Sequence[Check] = ()
 
 
 def steps(recipe: Recipe) -> Iterator[Step]:
     deps = [f"{name}/filtered" for name in recipe.dedup_order]
-    for stage, description, judge, settings, observe in _passes(recipe):
+    for stage, description, judge, settings, observe, own_checks in _passes(recipe):
         yield Step(
             stage,
             "dedup",
@@ -44,6 +45,7 @@ def steps(recipe: Recipe) -> Iterator[Step]:
             deps=deps,
             settings=settings,
             observe=observe,
+            checks=own_checks,
             overlaps=True,
         )
         deps = [stage]
@@ -80,6 +82,7 @@ def _passes(recipe: Recipe) -> Iterator[Pass]:
         taken_down,
         {"version": 2},
         _takedowns,
+        [Check("purges_hold", "No copy of a purged text is stored.", _unerased, blocking=False)],
     )
     if benchmarks := kept_out(recipe):
         yield Pass(
@@ -127,6 +130,15 @@ def _within_memory(judge: Callable[..., Findings], dedup: Dedup) -> Judge:
     return lambda build, survivors: judge(
         build, survivors, memory_mb=memory_budget(build.store, dedup.memory_mb)
     )
+
+
+def _unerased(summary: Json) -> str | None:
+    if entries := summary.get("to_purge_again"):
+        return (
+            f"Copies of what {', '.join(entries)} purged are dropped, but were stored as they were "
+            "read. Repeat each such takedown with --purge to erase them."
+        )
+    return None
 
 
 def _takedowns(store: Store) -> list[str]:

@@ -40,9 +40,19 @@ def taken_down(build: Build, survivors: Survivors) -> Findings:
                 rows.select("rank", reason="copy of takedown " + pl.col("entry"), value="value")
             )
     every = pl.concat([DROPS_SCHEMA.to_frame(), *drops], how="diagonal_relaxed")
+    copied = {entry for copies in found for entry in copies["entry"]}
     return Findings(
         every.unique("rank", keep="first"),
-        summary={"entries": [entry.id for entry in removals.entries], "register": removals.digest},
+        summary={
+            "entries": [entry.id for entry in removals.entries],
+            "register": removals.digest,
+            # An erased text copies nothing, so these entries' copies are still stored.
+            "to_purge_again": [
+                entry.id
+                for entry in removals.entries
+                if entry.state == "purged" and entry.id in copied
+            ],
+        },
     )
 
 

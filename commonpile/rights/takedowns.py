@@ -67,8 +67,9 @@ class Register:
             hint = suggest(id, entries) if entries else "The register has none."
             raise CommonpileError(f"There is no takedown '{id}' in force. {hint}")
         self._save(replace(entries[id], state="withdrawn"))
-        for kind in ("grams", "erased"):
-            self.store.backend.delete_all(f"takedowns/{kind}/{id}")
+        # Should a purged entry be made again, there may be no text to hash until the next run.
+        if not self.files("erased", [entries[id]]):
+            self.store.backend.delete_all(f"takedowns/grams/{id}")
         return entries[id]
 
     def remember(self, entry_id: str, texts: pl.Series) -> Hashes:

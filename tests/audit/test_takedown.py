@@ -181,6 +181,34 @@ def test_a_purge_reaches_the_copies_of_a_page_that_another_entry_names_too(site,
     assert not site.holding(MARK)
 
 
+def test_a_purge_that_is_withdrawn_and_made_again_lets_no_copy_back_in(site):
+    entry = site.json("takedown", "--id", "same", "--purge")["takedown"]["id"]
+    site("takedown", "--withdraw", entry)
+    site("takedown", "--id", "same", "--purge")
+    site.run()
+    assert not site.holding(MARK)
+
+
+def test_a_copy_that_is_read_before_a_purged_authors_new_page_is_flagged_until_erased(site):
+    def flagged():
+        site.run()
+        (step,) = (
+            s
+            for s in steps_of(recipe_from_table(site.table(), site.folder))
+            if s.asset == "takedowns"
+        )
+        return step.checks[0].failure(site.store.manifest("takedowns").summary)
+
+    request = ("takedown", "--author", "Author One", "--purge")
+    entry = site.json(*request)["takedown"]["id"]
+    assert not flagged()
+    site.write("blog", [{"id": "copy", "text": prose("later") + " Yes."}], "second")
+    site.write("mirror", [{"id": "new", "text": prose("later"), "authors": ["Author One"]}], "b")
+    assert entry in flagged()
+    site(*request)
+    assert not flagged() and not site.holding(prose("later")[:80])
+
+
 def test_a_purged_copy_does_not_come_back_empty(site):
     site("takedown", "--id", "same", "--purge")
     assert not GONE & site.exported().keys()
