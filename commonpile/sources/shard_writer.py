@@ -64,11 +64,13 @@ class ShardWriter:
         if not self.purged.entries:
             return rows, False
         named = rows.select("text", self.purged.named(self.source.name, rows))
+        new = {
+            entry: Register(self.store).remember(entry, texts["text"])
+            for (entry,), texts in named.drop_nulls().group_by("entry")
+        }
+        own = GramTable.of(list(new), new.items(), sum(map(len, new.values())))
         erased = named["entry"].is_not_null() | self.purged.is_copy(rows["text"])
-        for (entry,), texts in named.drop_nulls().group_by("entry"):
-            grams = Register(self.store).remember(entry, texts["text"])
-            own = GramTable.of([entry], [(entry, grams)], len(grams))
-            erased.scatter(copies_in(own, rows["text"])["row"], True)
+        erased = erased.scatter(copies_in(own, rows["text"])["row"], True)
         return blanked(rows, erased), erased.any()
 
     def _with_stored_places(self, rows: pl.DataFrame) -> pl.DataFrame:
