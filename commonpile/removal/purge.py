@@ -32,12 +32,11 @@ def purge(holdings: Holdings) -> int:
     """Returns the number of objects rewritten. The caller holds an exclusive lease."""
     store, engine = holdings.store, holdings.engine
     collect_garbage(store)
-    register = Register(store)
-    removals = Removals.of(store, register.purged())
+    removals = Removals.of(store, Register(store).purged())
     contents = [(manifest.asset, store.content(manifest)) for manifest in pinned_manifests(store)]
     in_releases = erase_from_releases(holdings, removals)
     groups = _affected(holdings, removals, _shard_groups(contents))
-    rewritten = engine.map(partial(_blank_shards, register, removals), groups, "purging")
+    rewritten = engine.map(partial(_blank_shards, removals), groups, "purging")
     replacements: dict[str, str] = {}
     erased: dict[str, list[str]] = {}
     documents = []
@@ -97,20 +96,18 @@ def _affected(
     found = holdings.copies(removals, pairs, "searching")
     copying = {raw for (raw, _), rows in zip(pairs, found, strict=True) if rows}
     every = [(source, [raw, *sorted(made)]) for (source, raw), made in groups.items()]
-    named = holdings.engine.map(partial(_names_any, holdings.store, removals), every, "searching")
+    named = holdings.engine.map(partial(_names_any, removals), every, "searching")
     return [each for each, hit in zip(every, named, strict=True) if hit or each[1][0] in copying]
 
 
-def _names_any(store: Store, removals: Removals, group: Group) -> bool:
+def _names_any(removals: Removals, group: Group) -> bool:
     source, shards = group
-    tables = (get_table(store, shard, ["id", "url", "authors"]) for shard in shards)
+    tables = (get_table(removals.store, shard, ["id", "url", "authors"]) for shard in shards)
     return any(removals.named(source, table).is_not_null().any() for table in tables)
 
 
-def _blank_shards(
-    register: Register, removals: Removals, group: Group
-) -> tuple[dict[str, str], list[str]]:
-    (source, shards), store = group, register.store
+def _blank_shards(removals: Removals, group: Group) -> tuple[dict[str, str], list[str]]:
+    (source, shards), store = group, removals.store
     tables = {shard: get_table(store, shard) for shard in shards}
     entries = pl.select(
         pl.coalesce(removals.entry_of(source, table) for table in tables.values()).alias("entry")
@@ -121,7 +118,7 @@ def _blank_shards(
         if erased.any():
             rows = table.select("id", "text", entries).filter(erased)
             for (entry,), own in rows.group_by("entry"):
-                register.remember_erased(entry, own["text"])
+                Register(store).remember_erased(entry, own["text"])
             replacements[shard] = put_table(store, blanked(table, erased))
             ids.update(rows["id"])
     return replacements, sorted(ids)
